@@ -1,0 +1,39 @@
+"""How far one runtime's outputs are from another's."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from bench.inputs import Array
+
+
+def relative_error(found: object, expected: object) -> float:
+    """The largest relative L2 error of any tensor within. Infinite if structure, shape or a label differs."""
+    if isinstance(expected, Mapping):
+        if not isinstance(found, Mapping) or found.keys() != expected.keys():
+            return math.inf
+        # A map of class scores is one vector: its tiny entries do not each need to be exact.
+        return _tensor_error(np.array([found[key] for key in expected]), np.array(list(expected.values())))
+    if isinstance(expected, list):
+        if not isinstance(found, list) or len(found) != len(expected):
+            return math.inf
+        return max(map(relative_error, found, expected), default=0.0)
+    return _tensor_error(np.asarray(found), np.asarray(expected))
+
+
+def _tensor_error(found: Array, expected: Array) -> float:
+    if found.shape != expected.shape:
+        return math.inf
+    if np.array_equal(found, expected):
+        return 0.0
+    if found.dtype.kind != "f" or expected.dtype.kind != "f":
+        return math.inf
+    scale = _norm(expected)
+    error = _norm(found.astype(np.float64) - expected) / scale if scale else math.inf
+    return math.inf if math.isnan(error) else error
+
+
+def _norm(values: Array) -> float:
+    # Not np.linalg.norm, which wakes BLAS threads that then spin while a runtime is timed.
+    return math.sqrt(np.square(values, dtype=np.float64).sum())

@@ -1,0 +1,78 @@
+"""Where each model file comes from. `python -m bench.models NAME...` fetches models and prints their paths."""
+
+import argparse
+import contextlib
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from bench.cache import Writer, cached, download
+
+
+class ModelUnavailableError(Exception):
+    """A model file could not be found, downloaded or exported."""
+
+
+def export(function: str, source: str) -> Writer:
+    """A writer that calls a function of `bench.exports`, named as text so that PyTorch is imported only on use."""
+
+    def write(path: Path) -> None:
+        getattr(importlib.import_module("bench.exports"), function)(path, source)
+
+    return write
+
+
+SOURCES: dict[str, Writer] = {
+    "resnet18": export("timm_classifier", "resnet18.a1_in1k"),
+    "resnet50": export("timm_classifier", "resnet50.a1_in1k"),
+    "vgg19": export("seeded_classifier", "vgg19"),
+    "mobilenet_v2": export("seeded_classifier", "mobilenet_v2"),
+    "efficientnet_b0": export("seeded_classifier", "efficientnet_b0"),
+    "vit_base": export("vit_classifier", "google/vit-base-patch16-224"),
+    "bert_base": export("text_encoder", "google-bert/bert-base-uncased"),
+    "minilm": download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "whisper_tiny_encoder": export("whisper_encoder", "openai/whisper-tiny"),
+    "piper": download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+}
+
+
+def model_path(name: str) -> Path:
+    """The file of a row of `SOURCES`, fetched if need be, or else of a model in $RUNNEL_TEST_MODELS."""
+    if name not in SOURCES:
+        return _test_model_path(name)
+    try:
+        # Exporters print progress, and standard output is for results.
+        with contextlib.redirect_stdout(sys.stderr):
+            return cached(f"{name}.onnx", SOURCES[name])
+    except Exception as error:
+        raise ModelUnavailableError(f"cannot fetch {name}: {type(error).__name__}: {error}") from error
+
+
+def _test_model_path(name: str) -> Path:
+    folder = os.environ.get("RUNNEL_TEST_MODELS")
+    if not folder:
+        raise ModelUnavailableError(f"{name} is not downloadable, and RUNNEL_TEST_MODELS is not set")
+    path = Path(folder) / "onnx" / f"{name}.onnx"
+    if not path.is_file():
+        raise ModelUnavailableError(f"{name} is not downloadable, and {path} does not exist")
+    return path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m bench.models",
+        description="Download or export models into $RUNNEL_CACHE (default ~/.cache/runnel) and print their paths.",
+    )
+    parser.add_argument(
+        "names", nargs="+", metavar="NAME", help=f"{', '.join(SOURCES)}, or a model in $RUNNEL_TEST_MODELS"
+    )
+    try:
+        for name in parser.parse_args().names:
+            print(model_path(name), flush=True)
+    except ModelUnavailableError as error:
+        parser.error(str(error))
+
+
+if __name__ == "__main__":
+    main()

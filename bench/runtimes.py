@@ -1,0 +1,62 @@
+"""How each runtime opens and runs a model. Loaders import their runtime, so a process holds only its own."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bench.inputs import Feed
+
+# The timed call. It returns a list or mapping of outputs that the caller owns, in the model's order.
+Run = Callable[[Feed], object]
+
+
+@dataclass(frozen=True)
+class Runtime:
+    module: str  # Also its name on the command line.
+    title: str
+    load: Callable[[Path, int, Sequence[Feed]], Run]
+
+
+def _load_runnel(path: Path, threads: int, _feeds: Sequence[Feed]) -> Run:
+    run: Run = importlib.import_module("runnel").load(str(path), threads=threads).run
+    return run
+
+
+def _load_onnxruntime(path: Path, threads: int, _feeds: Sequence[Feed]) -> Run:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    onnxruntime = importlib.import_module("onnxruntime")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # Errors arrive as exceptions.
+    return partial(onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"]).run, None)
+
+
+def _load_openvino(path: Path, threads: int, feeds: Sequence[Feed]) -> Run:
+    # Importing OpenVINO sends an event, unless its telemetry package cannot be imported.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    core = importlib.import_module("openvino").Core()
+    model = core.read_model(path)
+    if len(feeds) == 1 and model.is_dynamic():
+        # OpenVINO is fastest with static shapes, and the comparison is with each peer at its best.
+        model.reshape({name: list(array.shape) for name, array in feeds[0].items() if array.ndim})
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",  # Otherwise it picks bf16 where the CPU has it.
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+    }
+    return partial(core.compile_model(model, "CPU", settings).create_infer_request().infer, share_inputs=True)
+
+
+RUNNEL = Runtime("runnel", "Runnel", _load_runnel)
+ONNX_RUNTIME = Runtime("onnxruntime", "ONNX Runtime", _load_onnxruntime)
+# The first peer that can run a model gives the expected outputs.
+PEERS = [
+    ONNX_RUNTIME,
+    Runtime("openvino", "OpenVINO", _load_openvino),
+]
+RUNTIMES = [RUNNEL, *PEERS]
