@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(runnel VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RUNNEL_BUILD_TESTS "Build the C++ tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -Wshadow)
+
+add_subdirectory(src)
+
+if(RUNNEL_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

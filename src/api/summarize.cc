@@ -1,0 +1,61 @@
+#include "api/read.h"
+#include "graph/infer.h"
+#include "onnx/lower.h"
+#include "runnel/model.hpp"
+
+namespace runnel {
+namespace {
+
+std::string describe_format(const onnx::SourceModel& model) {
+  const auto describe = [](const auto& opset) {
+    return fmt::format(", {} {}", opset.first.empty() ? "opset" : opset.first, opset.second);
+  };
+  return fmt::format("ONNX (IR {}{})", model.ir_version, join(model.opsets, "", describe));
+}
+
+/// With each free size taken as 1. None if the model cannot take that, or if its work depends on data.
+std::optional<double> count_work(const Graph& graph) {
+  std::vector<Type> inputs;
+  for (const Wire& input : graph.inputs()) {
+    for (Dim& size : inputs.emplace_back(input.type()).shape) size = size.is_constant() ? size : 1;
+  }
+  std::vector<Type> edges;
+  try {
+    edges = infer_edges(graph, inputs);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  double flops = 0;
+  for (const Node* node : graph.nodes()) {
+    if (node->op.traits().self_sizing) return std::nullopt;
+    if (!node->is_constant) flops += count_flops(*node, edges);
+  }
+  return flops;
+}
+
+}  // namespace
+
+ModelSummary summarize(const std::filesystem::path& path) {
+  const onnx::SourceModel model = read_source(path);
+  ModelSummary summary{.format = describe_format(model),
+                       .producer = model.producer,
+                       .inputs = model.graph.inputs,
+                       .outputs = model.graph.outputs,
+                       .metadata = model.metadata};
+  onnx::for_each_graph(model.graph, [&](const onnx::SourceGraph& graph) {
+    for (const onnx::NodePtr& node : graph.nodes) ++summary.operators[qualified_type(*node)];
+  });
+  onnx::for_each_tensor(model.graph, [&](const StoredTensor& tensor) {
+    summary.weight_count += tensor.shape().count();
+    summary.weight_bytes += StoredTensor::packed_size(tensor.dtype(), tensor.shape());
+  });
+  try {
+    summary.obstacles = onnx::unknown_operators(model);
+    if (summary.obstacles.empty()) summary.flops = count_work(*onnx::lower(model));
+  } catch (const Error& error) {
+    summary.obstacles.emplace_back(error.what());
+  }
+  return summary;
+}
+
+}  // namespace runnel

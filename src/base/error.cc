@@ -1,0 +1,36 @@
+#include "base/error.h"
+
+#include <cstdio>
+#include <mutex>
+
+namespace runnel {
+namespace {
+
+std::mutex handler_mutex;
+WarningHandler warning_handler;
+
+WarningHandler current_handler() {
+  const std::lock_guard lock(handler_mutex);
+  return warning_handler;
+}
+
+}  // namespace
+
+void throw_error(ErrorCode code, fmt::string_view format, fmt::format_args arguments) {
+  throw Error(code, fmt::vformat(format, arguments));
+}
+
+void set_warning_handler(WarningHandler handler) {
+  const std::lock_guard lock(handler_mutex);
+  warning_handler.swap(handler);
+}
+
+void warn(std::string_view message) {
+  if (const WarningHandler handler = current_handler()) {
+    handler(message);
+  } else {
+    fmt::print(stderr, "runnel: warning: {}\n", message);
+  }
+}
+
+}  // namespace runnel

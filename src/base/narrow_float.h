@@ -1,0 +1,18 @@
+// Floating-point types of 16 bits and fewer.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "runnel/dtype.hpp"
+
+namespace runnel {
+
+/// The value of every bit pattern of a narrow type.
+std::span<const float> narrow_float_values(DType dtype);
+
+/// The nearest value of a narrow type, ties to even. What lies past the largest finite value becomes that value when
+/// `saturate` is set; otherwise infinity, NaN, or in a type with neither, that value too.
+uint16_t encode_narrow_float(DType dtype, double value, bool saturate = false);
+
+}  // namespace runnel

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/memory.h"
+#include "base/range.h"
+#include "base/thread_pool.h"
+#include "runnel/info.hpp"
+
+namespace runnel {
+
+/// What every step of a run may use: threads, scratch memory, and the reasons to stop early. A session keeps one.
+class RunContext {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  explicit RunContext(int threads = 1) : scratch_(threads) {}
+
+  int threads() const { return static_cast<int>(scratch_.size()); }
+
+  /// The threads worth waking for about `nanoseconds` of work on one.
+  int threads_for(double nanoseconds) const {
+    constexpr double kLeastShare = 3000;
+    return static_cast<int>(std::clamp<double>(nanoseconds / kLeastShare, 1, threads()));
+  }
+
+  /// Cuts `count` items, of about `nanoseconds` each, into ranges and runs them in parallel.
+  void for_ranges(int64_t count, double nanoseconds, FunctionRef<void(Range items, int seat)> task) const;
+
+  /// Memory of one thread's own, which the next call for that seat takes over.
+  template <class T>
+  T* scratch(int seat, int64_t count) {
+    return scratch_[seat].reserve<T>(count);
+  }
+
+  /// Memory that a step's threads share, which the next call takes over.
+  template <class T>
+  T* workspace(int64_t count) {
+    return workspace_.reserve<T>(count);
+  }
+
+  /// Throws if the run has been cancelled or has passed its deadline.
+  void check_interrupt() const {
+    if (cancel != nullptr || deadline) check_flag_and_clock();
+  }
+
+  const std::atomic<bool>* cancel = nullptr;
+  std::optional<Clock::time_point> deadline;
+
+  /// Where steps record their times, if anywhere.
+  std::vector<StepProfile>* profile = nullptr;
+  Clock::time_point profile_start;
+  int profile_depth = 0;
+
+ private:
+  void check_flag_and_clock() const;
+
+  std::vector<Buffer> scratch_;
+  Buffer workspace_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,219 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/elements.h"
+#include "graph/infer.h"
+#include "graph/sources.h"
+
+namespace runnel {
+namespace {
+
+size_t hash_of(const Op& op, const Wires& inputs) {
+  size_t hash = std::hash<std::string_view>()(op.name());
+  for (const Wire& input : inputs) hash = hash * 1000003 + (input ? input.id() + 1 : 0);
+  return hash;
+}
+
+bool is_impure_op(const Op& op) { return op.traits().impure || std::ranges::any_of(op.subgraphs(), &Graph::is_impure); }
+
+/// Whether to compute a node once, at load. Not loops, which may never end, and not what would grow much larger.
+bool is_foldable(const Node& node) {
+  constexpr double kAlwaysFolded = 1 << 22;
+  constexpr double kMostGrowth = 64;
+  if (node.op.as<Literal>() != nullptr) return true;
+  if (node.op.traits().impure || node.op.traits().self_sizing) return false;
+  const auto elements = [](Wire wire) { return static_cast<double>(shape_of(wire.shape()).count()); };
+  double room = kAlwaysFolded;
+  for (const Wire& input : node.inputs) {
+    if (input && !input.is_constant()) return false;
+    if (input) room += kMostGrowth * elements(input);
+  }
+  return std::ranges::all_of(node.outputs, [&](Wire out) { return out.type().is_concrete() && elements(out) <= room; });
+}
+
+}  // namespace
+
+std::optional<double> Wire::scalar() const {
+  const Tensor* value = type().value.get();
+  if (value == nullptr || value->size() != 1 || !is_number_or_bool(dtype())) return std::nullopt;
+  return only_element<double>(*value);
+}
+
+Wire Graph::add_input(const Type& type, std::string_view name) {
+  Type local = type.plain();
+  if (local.element) local.element = std::make_shared<Type>(without_sizes(*local.element));
+  for (Dim& size : local.shape) {
+    if (size.is_constant()) continue;
+    const auto seen = std::ranges::find(input_symbols_, size, &std::pair<Dim, Dim>::first);
+    size = seen != input_symbols_.end() ? seen->second : Dim::unknown();
+  }
+  const Wire wire = inputs_.emplace_back(add_edge(local, nullptr));
+  for (int axis = 0; axis < local.rank(); ++axis) {
+    if (local.dim(axis).is_unknown()) input_symbols_.emplace_back(type.dim(axis), wire.dim(axis));
+  }
+  wire.set_name(name);
+  return wire;
+}
+
+Wire Graph::add_edge(Type type, Node* producer) {
+  Edge& edge = edges_.emplace_back(Edge{.graph = this, .producer = producer, .id = edge_count()});
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    if (!type.dim(axis).is_unknown()) continue;
+    type.shape[axis] = Dim::symbol(static_cast<int>(symbols_.size()));
+    symbols_.push_back({Wire(&edge), axis});
+  }
+  edge.type = std::move(type);
+  return Wire(&edge);
+}
+
+Wires Graph::add(const Op& op, Wires inputs) {
+  if (const auto* literal = op.as<Literal>()) return {constant(literal->stored)};
+  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+  const auto [first, last] = nodes_by_inputs_.equal_range(hash_of(op, inputs));
+  for (auto same = first; same != last; ++same) {
+    if (same->second->inputs == inputs && same->second->op == op) return same->second->outputs;
+  }
+
+  std::vector<Type> types = infer_results(op, input_types(inputs));
+  if (op.as<Sizes>() == nullptr || types[0].value) {
+    Wires known;
+    for (const Type& type : types) known.push_back(known_result(type));
+    if (!is_impure_op(op) && std::ranges::count(known, Wire()) == 0) return known;
+  }
+  return add_node(op, std::move(inputs), std::move(types));
+}
+
+Wire Graph::known_result(const Type& type) {
+  if (type.value) return constant(*type.value);
+  if (!type.contents || std::ranges::any_of(*type.contents, &Dim::is_unknown)) return {};
+  return add_sizes(type.dtype, shape_of(type.shape), *type.contents);
+}
+
+Wires Graph::add_node(const Op& op, Wires inputs, std::vector<Type> types) {
+  Node& node = nodes_.emplace_back(Node{.op = op, .inputs = std::move(inputs), .origin = origin_, .id = node_count()});
+  for (Type& type : types) node.outputs.push_back(add_edge(std::move(type), &node));
+  node.is_constant = is_foldable(node);
+  if (is_impure_op(op)) {
+    impure_ = true;
+    node.holds = 1;
+    for (const Wire& input : node.inputs) hold(input, 1);
+  } else if (!node.inputs.empty()) {
+    nodes_by_inputs_.emplace(hash_of(op, node.inputs), &node);
+  }
+  return node.outputs;
+}
+
+Wire Graph::constant(const Tensor& tensor) {
+  return constant(std::make_shared<StoredTensor>(retained(tensor).tensor()));
+}
+
+Wire Graph::constant(std::shared_ptr<const StoredTensor> stored) {
+  const Literal literal{std::move(stored)};
+  Type type = literal.infer(InferContext({}));
+  if (!type.value || type.dtype == DType::kString) return add_node(literal, {}, {type})[0];
+
+  const Tensor& value = *type.value;
+  Wire& same = small_constants_[to_string(value).append(value.data<char>(), value.byte_size())];
+  if (!same) same = add_node(Literal{std::make_shared<StoredTensor>(value)}, {}, {type})[0];
+  return same;
+}
+
+Wire Graph::scalar(DType dtype, double value) { return constant(tensor_of<double>(dtype, {}, {value})); }
+
+Wire Graph::sizes(const Dims& dims) { return add_sizes(DType::kInt64, {std::ssize(dims)}, dims); }
+
+Wire Graph::size(const Dim& dim) { return add_sizes(DType::kInt64, {}, {dim}); }
+
+Wire Graph::add_sizes(DType dtype, const Shape& shape, const Dims& elements) {
+  Sizes op{dtype, shape, {}, {}};
+  Wires sources;
+  std::vector<int> symbols;
+  const auto local_symbol = [&](int symbol) {
+    const auto input = static_cast<int>(std::ranges::find(symbols, symbol) - symbols.begin());
+    if (input == std::ssize(symbols)) {
+      symbols.push_back(symbol);
+      sources.push_back(symbols_[symbol].wire);
+      op.axes.push_back(symbols_[symbol].axis);
+    }
+    return Dim::symbol(input);
+  };
+  for (const Dim& element : elements) {
+    if (element.is_unknown()) fail(ErrorCode::kUnsupported, "a size is too large or its expression too long");
+    op.elements.push_back(element.substitute(local_symbol));
+  }
+  return add(op, sources)[0];
+}
+
+Wire Graph::import_constant(Wire foreign) {
+  std::unordered_map<int, Wire> imported;
+  const std::shared_ptr<const Origin> own_origin = origin_;
+  for (const Node* node : ancestors(foreign)) {
+    Wires inputs;
+    for (const Wire& input : node->inputs) inputs.push_back(input ? imported[input.id()] : Wire());
+    origin_ = node->origin;
+    const Wires results = add(node->op, inputs);
+    for (size_t i = 0; i < results.size(); ++i) imported[node->outputs[i].id()] = results[i];
+  }
+  origin_ = own_origin;
+  return imported[foreign.id()];
+}
+
+void Graph::set_outputs(Wires outputs) {
+  outputs_ = std::move(outputs);
+  for (const Wire& output : outputs_) hold(output, 1);
+}
+
+std::vector<const Node*> Graph::nodes() const {
+  std::vector<const Node*> live;
+  for (const Node& node : nodes_) {
+    if (node.holds > 0) live.push_back(&node);
+  }
+  return live;
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it changes this graph's nodes.
+void Graph::hold(Wire wire, int count) {
+  for (std::vector<std::pair<Wire, int>> todo = {{wire, count}}; !todo.empty();) {
+    const auto [next, added] = todo.back();
+    todo.pop_back();
+    if (!next || added == 0) continue;
+    next.edge_->uses += added;
+    Node* node = next.edge_->producer;
+    if (node == nullptr || (node->holds += added) != added) continue;
+    for (const Wire& input : node->inputs) todo.emplace_back(input, 1);
+  }
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it changes this graph's nodes.
+void Graph::release(Wire wire, int count, FunctionRef<void(const Node&)> on_death) {
+  for (std::vector<std::pair<Wire, int>> todo = {{wire, count}}; !todo.empty();) {
+    const auto [next, removed] = todo.back();
+    todo.pop_back();
+    if (!next || removed == 0) continue;
+    next.edge_->uses -= removed;
+    Node* node = next.edge_->producer;
+    if (node == nullptr || (node->holds -= removed) != 0) continue;
+    on_death(*node);
+    for (const Wire& input : node->inputs) todo.emplace_back(input, 1);
+  }
+}
+
+void Graph::reassign_origins(int first_id, const std::shared_ptr<const Origin>& origin) {
+  for (int id = first_id; id < node_count(); ++id) nodes_[id].origin = origin;
+}
+
+std::vector<const Node*> ancestors(Wire wire) {
+  std::vector<const Node*> found;
+  std::unordered_set<const Node*> seen;
+  const auto visit = [&](Wire next) {
+    if (next && next.producer() != nullptr && seen.insert(next.producer()).second) found.push_back(next.producer());
+  };
+  visit(wire);
+  for (size_t i = 0; i < found.size(); ++i) std::ranges::for_each(found[i]->inputs, visit);
+  std::ranges::sort(found, {}, &Node::id);
+  return found;
+}
+
+}  // namespace runnel

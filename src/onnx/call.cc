@@ -1,0 +1,113 @@
+#include "onnx/call.h"
+
+#include <algorithm>
+
+#include "base/elements.h"
+#include "graph/evaluate.h"
+#include "onnx/scope.h"
+
+namespace runnel::onnx {
+namespace {
+
+Bindings with_inputs(Bindings bindings, const SourceGraph& source, const Wires& inputs) {
+  require(source.inputs.size() == inputs.size(), "the subgraph must have {} inputs, but has {}", inputs.size(),
+          source.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) bindings.emplace_back(source.inputs[i].name, inputs[i]);
+  return bindings;
+}
+
+}  // namespace
+
+Call::Call(const SourceNode& node, Graph& graph, Wires inputs, Bindings captured,
+           std::shared_ptr<const Environment> environment)
+    : node_(node),
+      graph_(graph),
+      inputs_(std::move(inputs)),
+      captured_(std::move(captured)),
+      environment_(std::move(environment)) {}
+
+int64_t Call::opset() const {
+  const auto found = environment_->opsets.find(node_.domain);
+  return found != environment_->opsets.end() ? found->second : 1;
+}
+
+Wire Call::value(int index) const {
+  require(has_input(index), "input {} is missing", index);
+  return inputs_[index];
+}
+
+Wire Call::input(int index) const {
+  require(value(index).type().is_tensor(), "input {} must be a tensor, but is {}", index, value(index).type());
+  return inputs_[index];
+}
+
+Wires Call::values(int first) const {
+  Wires all;
+  for (int index = first; index < input_count(); ++index) all.push_back(value(index));
+  return all;
+}
+
+Tensor Call::constant(int index) const {
+  if (!input(index).is_constant()) throw Postponed{index, Deferred::Need::kValue};
+  return evaluate_constant(input(index));
+}
+
+std::vector<int64_t> Call::constant_integers(int index) const { return widen<int64_t>(constant(index)); }
+
+Wire Call::sized_input(int index) const {
+  if (!input(index).type().is_concrete()) throw Postponed{index, Deferred::Need::kShape};
+  return input(index);
+}
+
+const Attribute* Call::find(std::string_view attribute) const {
+  const auto found = std::ranges::find(node_.attributes, attribute, &Attribute::name);
+  return found != node_.attributes.end() ? &*found : nullptr;
+}
+
+void Call::fail_for(std::string_view attribute) const {
+  fail(ErrorCode::kInvalidArgument, "the attribute \"{}\" {}", attribute,
+       has(attribute) ? "has the wrong type" : "is missing");
+}
+
+std::optional<Axes> Call::axes(std::string_view attribute, int input) const {
+  if (has_input(input)) return to_axes(constant_integers(input));
+  return has(attribute) ? std::optional(to_axes(integers(attribute))) : std::nullopt;
+}
+
+Wires Call::captures() const {
+  Wires wires;
+  for (const auto& [name, wire] : captured_) {
+    if (!wire.is_constant()) wires.push_back(wire);
+  }
+  return wires;
+}
+
+std::shared_ptr<const Graph> Call::subgraph(std::string_view attribute, std::span<const Type> inputs) const {
+  const SourceGraph& source = *get<GraphPtr>(attribute);
+  const auto inner = std::make_shared<Graph>();
+  for (const Type& type : inputs) inner->add_input(type);
+  const Wires declared = inner->inputs();
+  Bindings bindings;
+  for (const auto& [name, wire] : captured_) {
+    bindings.emplace_back(name,
+                          wire.is_constant() ? inner->import_constant(wire) : inner->add_input(wire.type(), name));
+  }
+  inner->set_outputs(lower_into(*inner, source, with_inputs(bindings, source, declared), environment_));
+  return inner;
+}
+
+Wires Call::inline_subgraph(std::string_view attribute, const Wires& inputs) const {
+  const SourceGraph& source = *get<GraphPtr>(attribute);
+  return lower_into(graph_, source, with_inputs(captured_, source, inputs), environment_);
+}
+
+Axes to_axes(std::span<const int64_t> integers) {
+  Axes axes;
+  for (const int64_t axis : integers) {
+    require(axis >= -kMaxRank && axis < kMaxRank, "there is no axis {}", axis);
+    axes.push_back(static_cast<int>(axis));
+  }
+  return axes;
+}
+
+}  // namespace runnel::onnx

@@ -1,0 +1,122 @@
+// One source node, as the function that lowers its operator sees it.
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+#include <utility>
+
+#include "graph/graph.h"
+#include "onnx/source.h"
+#include "ops/control.h"
+#include "ops/views.h"
+
+namespace runnel::onnx {
+
+/// What all the graphs of a model share. Deferred parts keep it.
+struct Environment {
+  Opsets opsets;
+};
+
+/// Wires by source name.
+using Bindings = std::vector<std::pair<std::string, Wire>>;
+
+/// Thrown when a lowering needs to know more of an input than loading can tell. The node is then lowered at run time.
+struct Postponed {
+  int input;
+  Deferred::Need need;
+};
+
+/// No input has an unknown type: nodes with such inputs wait for run time.
+class Call {
+ public:
+  Call(const SourceNode& node, Graph& graph, Wires inputs, Bindings captured,
+       std::shared_ptr<const Environment> environment);
+
+  const SourceNode& node() const { return node_; }
+  Graph& graph() const { return graph_; }
+  /// The version of the node's domain.
+  int64_t opset() const;
+
+  bool has_input(int index) const { return index < std::ssize(inputs_) && inputs_[index]; }
+  /// A tensor. It is an error if it is left out or is anything else.
+  Wire input(int index) const;
+  /// A tensor, or a null wire.
+  Wire optional_input(int index) const { return has_input(index) ? input(index) : Wire(); }
+  /// A value of any kind.
+  Wire value(int index) const;
+  /// All from `first` on, none of them left out.
+  Wires values(int first = 0) const;
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  int output_count() const { return static_cast<int>(node_.outputs.size()); }
+  bool wants_output(int index) const { return index < output_count() && !node_.outputs[index].empty(); }
+
+  // These postpone the node if the answer is not known yet. Each new answer costs a compilation, so they are for what
+  // gives an operator its structure, such as axes, and not for what a model computes anew on each run.
+  Tensor constant(int index) const;
+  std::vector<int64_t> constant_integers(int index) const;
+  /// The input, with sizes that are all numbers.
+  Wire sized_input(int index) const;
+
+  bool has(std::string_view attribute) const { return find(attribute) != nullptr; }
+  /// `T` is one of the types that an `Attribute` holds.
+  template <class T>
+  const T& get(std::string_view attribute) const {
+    const T* found = find(attribute) != nullptr ? std::get_if<T>(&find(attribute)->value) : nullptr;
+    if (found == nullptr) fail_for(attribute);
+    return *found;
+  }
+  int64_t integer(std::string_view attribute, int64_t fallback) const { return get_or(attribute, fallback); }
+  bool flag(std::string_view attribute, bool fallback = false) const {
+    return integer(attribute, fallback ? 1 : 0) != 0;
+  }
+  double real(std::string_view attribute, double fallback) const { return get_or(attribute, fallback); }
+  std::string text(std::string_view attribute, std::string fallback) const {
+    return get_or(attribute, std::move(fallback));
+  }
+  std::vector<int64_t> integers(std::string_view attribute, std::vector<int64_t> fallback = {}) const {
+    return get_or(attribute, std::move(fallback));
+  }
+  /// An axis of a tensor of that rank, counted from 0.
+  int axis(std::string_view attribute, int64_t fallback, int rank) const {
+    return checked_axis(integer(attribute, fallback), rank);
+  }
+  /// A list that later opsets moved from an attribute to an input; none if the node has neither.
+  std::optional<Axes> axes(std::string_view attribute, int input) const;
+
+  /// The meaning of a string attribute. The first choice is the default.
+  template <class T>
+  T choice(std::string_view attribute, std::initializer_list<std::pair<std::string_view, T>> choices) const {
+    const std::string given = text(attribute, std::string(choices.begin()->first));
+    for (const auto& [name, meaning] : choices) {
+      if (name == given) return meaning;
+    }
+    fail(ErrorCode::kUnsupported, "the {} \"{}\" is unknown", attribute, given);
+  }
+
+  /// What the node's subgraphs use from around it, constants aside.
+  Wires captures() const;
+  /// Lowers a graph attribute. The result takes inputs of these types, then `captures`.
+  std::shared_ptr<const Graph> subgraph(std::string_view attribute, std::span<const Type> inputs) const;
+  /// Lowers a graph attribute into the node's own graph.
+  Wires inline_subgraph(std::string_view attribute, const Wires& inputs) const;
+
+ private:
+  const Attribute* find(std::string_view attribute) const;
+  [[noreturn]] void fail_for(std::string_view attribute) const;
+
+  template <class T>
+  T get_or(std::string_view attribute, T fallback) const {
+    return has(attribute) ? get<T>(attribute) : std::move(fallback);
+  }
+
+  const SourceNode& node_;
+  Graph& graph_;
+  Wires inputs_;
+  Bindings captured_;
+  std::shared_ptr<const Environment> environment_;
+};
+
+/// Integers as axes. One that is out of any tensor's range is an error.
+Axes to_axes(std::span<const int64_t> integers);
+
+}  // namespace runnel::onnx

@@ -1,0 +1,35 @@
+// The ONNX operators that Runnel knows, each as a function that adds core nodes.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "onnx/call.h"
+
+namespace runnel::onnx {
+
+/// A node's outputs, in order. Those that it does not name may be null or missing.
+struct Results {
+  Results(Wire only) : wires{only} {}            // NOLINT(google-explicit-constructor)
+  Results(Wires all) : wires(std::move(all)) {}  // NOLINT(google-explicit-constructor)
+  Results(std::initializer_list<Wire> several) : wires(several) {}
+
+  Wires wires;
+};
+
+using Lowering = std::function<Results(const Call&)>;
+
+/// By qualified name: "Conv", or "com.microsoft.Gelu".
+using OperatorTable = std::map<std::string, Lowering, std::less<>>;
+
+const OperatorTable& operator_table();
+
+/// An unknown operator is an error.
+const Lowering& lowering_of(const SourceNode& node);
+
+// The families, one to a file in operators/.
+OperatorTable control_operators();
+OperatorTable elementwise_operators();
+
+}  // namespace runnel::onnx

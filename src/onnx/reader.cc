@@ -1,0 +1,204 @@
+// Field numbers are those of onnx.proto.
+#include "onnx/reader.h"
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "onnx/protobuf.h"
+#include "onnx/tensor_reader.h"
+
+namespace runnel::onnx {
+namespace {
+
+int deeper(int depth) {
+  if (depth == kMostNesting) fail(ErrorCode::kUnsupported, "graphs or types are nested over {} deep", kMostNesting);
+  return depth + 1;
+}
+
+std::string standard_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+AxisInfo read_axis(const Bytes& message) {
+  enum : uint8_t { kValue = 1, kParam = 2 };
+  AxisInfo axis;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == kValue && field.integer() >= 0) axis.size = field.integer();  // Some exporters write -1.
+    if (field.number == kParam) axis.name = field.text();
+  });
+  return axis;
+}
+
+void read_tensor_type(const Bytes& message, TensorInfo& info) {
+  enum : uint8_t { kElementType = 1, kShape = 2, kDim = 1 };
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == kElementType && field.integer() != 0) info.dtype = checked_dtype(field.integer());
+    if (field.number != kShape) return;
+    std::vector<AxisInfo>& shape = info.shape.emplace();
+    for_each_field(field.bytes(), [&](const Field& axis) {
+      if (axis.number == kDim) shape.push_back(read_axis(axis.bytes()));
+    });
+  });
+}
+
+TensorInfo read_type(const Bytes& message, int depth) {
+  enum : uint8_t { kTensor = 1, kSequence = 4, kMap = 5, kOptional = 9 };
+  TensorInfo info;
+  const auto read_container = [&](TensorInfo::Kind kind, const Bytes& container) {
+    info.kind = kind;
+    const uint32_t element_field = kind == TensorInfo::Kind::kMap ? 2 : 1;  // A map's first field is its key type.
+    for_each_field(container, [&](const Field& field) {
+      if (field.number < element_field) info.dtype = checked_dtype(field.integer());
+      if (field.number != element_field) return;
+      info.element = std::make_shared<TensorInfo>(read_type(field.bytes(), deeper(depth)));
+    });
+  };
+  for_each_field(message, [&](const Field& field) {
+    switch (field.number) {
+      case kTensor: return read_tensor_type(field.bytes(), info);
+      case kSequence: return read_container(TensorInfo::Kind::kSequence, field.bytes());
+      case kMap: return read_container(TensorInfo::Kind::kMap, field.bytes());
+      case kOptional: return read_container(TensorInfo::Kind::kOptional, field.bytes());
+      default: return;
+    }
+  });
+  return info;
+}
+
+TensorInfo read_value_info(const Bytes& message) {
+  enum : uint8_t { kName = 1, kType = 2 };
+  TensorInfo info;
+  std::string name;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == kName) name = field.text();
+    if (field.number == kType) info = read_type(field.bytes(), 0);
+  });
+  info.name = name;
+  return info;
+}
+
+template <class T>
+T& holding(Attribute& attribute) {
+  return std::holds_alternative<T>(attribute.value) ? std::get<T>(attribute.value) : attribute.value.emplace<T>();
+}
+
+/// A writer may leave out a value that is zero or empty, and then only the type says what it is.
+void default_to_type(Attribute& attribute, int64_t type) {
+  enum : uint8_t { kFloat = 1, kInt = 2, kString = 3, kFloats = 6, kInts = 7, kStrings = 8 };
+  switch (type) {
+    case kFloat: holding<double>(attribute); break;
+    case kInt: holding<int64_t>(attribute); break;
+    case kString: holding<std::string>(attribute); break;
+    case kFloats: holding<std::vector<double>>(attribute); break;
+    case kInts: holding<std::vector<int64_t>>(attribute); break;
+    case kStrings: holding<std::vector<std::string>>(attribute); break;
+    default: break;
+  }
+}
+
+class GraphReader {
+ public:
+  explicit GraphReader(ExternalData& external) : external_(external) {}
+
+  SourceGraph read_graph(const Bytes& message, int depth) {
+    enum : uint8_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12 };
+    SourceGraph graph;
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case kNode: return graph.nodes.push_back(read_node(field.bytes(), static_cast<int>(graph.nodes.size()), depth));
+        case kInput: return graph.inputs.push_back(read_value_info(field.bytes()));
+        case kOutput: return graph.outputs.push_back(read_value_info(field.bytes()));
+        case kInitializer: {
+          auto [name, tensor] = read_tensor(field.bytes(), external_);
+          graph.initializers[name] = std::move(tensor);
+          return;
+        }
+        default: return;
+      }
+    });
+    std::erase_if(graph.inputs, [&](const TensorInfo& input) { return graph.initializers.contains(input.name); });
+    return graph;
+  }
+
+ private:
+  NodePtr read_node(const Bytes& message, int position, int depth) {
+    enum : uint8_t { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7 };
+    auto node = std::make_shared<SourceNode>(SourceNode{.position = position});
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case kInput: node->inputs.push_back(field.text()); break;
+        case kOutput: node->outputs.push_back(field.text()); break;
+        case kName: node->name = field.text(); break;
+        case kOpType: node->op_type = field.text(); break;
+        case kAttribute: node->attributes.push_back(read_attribute(field.bytes(), depth)); break;
+        case kDomain: node->domain = standard_domain(field.text()); break;
+        default: break;
+      }
+    });
+    return node;
+  }
+
+  Attribute read_attribute(const Bytes& message, int depth) {
+    enum : uint8_t { kName = 1, kF, kI, kS, kT, kG, kFloats, kInts, kStrings, kTypeProto = 14, kType = 20 };
+    Attribute attribute;
+    int64_t type = 0;
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case kName: attribute.name = field.text(); break;
+        case kType: type = field.integer(); break;
+        case kF: attribute.value = double{field.real()}; break;
+        case kI: attribute.value = field.integer(); break;
+        case kS: attribute.value = field.text(); break;
+        case kT: attribute.value = read_tensor(field.bytes(), external_).tensor; break;
+        case kG: attribute.value = std::make_shared<SourceGraph>(read_graph(field.bytes(), deeper(depth))); break;
+        case kTypeProto: attribute.value = read_type(field.bytes(), depth); break;
+        case kFloats: field.append_reals_to<float>(holding<std::vector<double>>(attribute)); break;
+        case kInts: field.append_to(holding<std::vector<int64_t>>(attribute)); break;
+        case kStrings: holding<std::vector<std::string>>(attribute).push_back(field.text()); break;
+        default: break;
+      }
+    });
+    if (std::holds_alternative<std::monostate>(attribute.value)) default_to_type(attribute, type);
+    return attribute;
+  }
+
+  ExternalData& external_;
+};
+
+void read_opset(const Bytes& message, Opsets& opsets) {
+  enum : uint8_t { kDomain = 1, kVersion = 2 };
+  std::string domain;
+  int64_t version = 1;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == kDomain) domain = standard_domain(field.text());
+    if (field.number == kVersion) version = field.integer();
+  });
+  opsets[domain] = std::max(opsets[domain], version);
+}
+
+}  // namespace
+
+SourceModel read_model(const Bytes& bytes, ExternalData external) {
+  enum : uint8_t { kIrVersion = 1, kProducer = 2, kProducerVersion = 3, kGraph = 7, kOpset = 8, kMetadata = 14 };
+  SourceModel model;
+  bool has_graph = false;
+  for_each_field(bytes, [&](const Field& field) {
+    switch (field.number) {
+      case kIrVersion: model.ir_version = field.integer(); break;
+      case kProducer: model.producer.insert(0, field.text()); break;
+      case kProducerVersion: model.producer += field.text().empty() ? "" : " " + field.text(); break;
+      case kOpset: read_opset(field.bytes(), model.opsets); break;
+      case kMetadata: model.metadata.insert(read_entry(field.bytes())); break;
+      case kGraph:
+        model.graph = GraphReader(external).read_graph(field.bytes(), 0);
+        has_graph = true;
+        break;
+      default: break;
+    }
+  });
+  if (!has_graph) fail(ErrorCode::kParse, "it holds no graph");
+  // Opsets came with IR version 3, and are stored after the graph.
+  if (model.opsets.empty() && model.ir_version >= 3) {
+    fail(ErrorCode::kParse, "it names no opset; it may have been cut short");
+  }
+  return model;
+}
+
+}  // namespace runnel::onnx

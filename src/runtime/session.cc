@@ -1,0 +1,247 @@
+#include "runtime/session.h"
+
+#include <algorithm>
+#include <new>
+
+#include "base/strided.h"
+
+namespace runnel {
+namespace {
+
+std::optional<Value> zeros_if_fixed(const TensorInfo& info) {
+  if (info.kind != TensorInfo::Kind::kTensor || !info.shape || info.dtype == DType::kUndefined) return std::nullopt;
+  Shape shape;
+  for (const AxisInfo& axis : *info.shape) {
+    if (!axis.size) return std::nullopt;
+    shape.push_back(*axis.size);
+  }
+  return Tensor::zeros(info.dtype, shape);
+}
+
+void apply_options(const RunOptions& options, RunContext& run) {
+  constexpr std::chrono::hours kForever(24 * 365 * 100);
+  run.cancel = options.cancel;
+  run.deadline.reset();
+  if (options.timeout && *options.timeout < kForever) {
+    require(options.timeout->count() >= 0, "the timeout is negative");
+    run.deadline = RunContext::Clock::now() + std::chrono::duration_cast<RunContext::Clock::duration>(*options.timeout);
+  }
+  run.profile = options.profile;
+  if (run.profile != nullptr) run.profile_start = RunContext::Clock::now();
+}
+
+}  // namespace
+
+/// Refuses a second thread, counts allocations, and leaves no reference to the caller's data behind.
+class SessionState::Claim {
+ public:
+  explicit Claim(SessionState& session) : session_(session), budget_(&session.model_.budget) {
+    if (!session.busy_.exchange(true, std::memory_order_acquire)) return;
+    fail(ErrorCode::kInvalidState, "the session is in use by another thread; give each thread a session of its own");
+  }
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+  ~Claim() {
+    std::ranges::fill(session_.inputs_, Value());
+    std::ranges::fill(session_.outputs_, Value());
+    session_.busy_.store(false, std::memory_order_release);
+  }
+
+ private:
+  SessionState& session_;
+  BudgetScope budget_;
+};
+
+SessionState::SessionState(const LoadedModel& model, std::shared_ptr<const LoadedModel> keep_alive)
+    : keep_alive_(std::move(keep_alive)),
+      model_(model),
+      signature_(model.signature),
+      execution_(model.executable->start()),
+      run_(model.threads),
+      bound_inputs_(signature_.inputs.size()),
+      bound_outputs_(signature_.outputs.size()),
+      inputs_(signature_.inputs.size()),
+      outputs_(signature_.outputs.size()) {
+  name_returned_outputs();
+}
+
+SessionState::Carry* SessionState::carry_of(int Carry::* end, int index) {
+  const auto found = std::ranges::find(carries_, index, end);
+  return found != carries_.end() ? &*found : nullptr;
+}
+
+void SessionState::check_space(std::string_view name, const Value& value) const {
+  require(!value.is_tensor() || model_.device->can_address(value.tensor().space()),
+          "\"{}\" is in memory that the model's device cannot use", name);
+}
+
+void SessionState::name_returned_outputs() {
+  returned_.clear();
+  std::vector<std::string> names;
+  for (int output = 0; output < std::ssize(outputs_); ++output) {
+    if (carry_of(&Carry::output, output) != nullptr) continue;
+    returned_.push_back(output);
+    names.push_back(signature_.outputs[output].name);
+  }
+  returned_names_ = std::make_shared<const std::vector<std::string>>(std::move(names));
+}
+
+void SessionState::bind_input(std::string_view name, Value value) {
+  const Claim claim(*this);
+  const int input = signature_.input_index(name);
+  require(carry_of(&Carry::input, input) == nullptr, "input \"{}\" is carried, so it cannot be bound", name);
+  check_space(name, value);
+  signature_.conform(input, value);  // Only the check: a copy would miss the caller's later changes.
+  bound_inputs_[input] = std::move(value);
+}
+
+void SessionState::bind_output(std::string_view name, Tensor buffer) {
+  const Claim claim(*this);
+  const int output = signature_.output_index(name);
+  const TensorInfo& info = signature_.outputs[output];
+  require(carry_of(&Carry::output, output) == nullptr, "output \"{}\" is carried, so it cannot be bound", name);
+  require(info.kind == TensorInfo::Kind::kTensor && (info.dtype == buffer.dtype() || info.dtype == DType::kUndefined),
+          "output \"{}\" is {}, but its buffer is {}", name, info, buffer);
+  require(!buffer.is_read_only(), "the buffer for output \"{}\" is read-only", name);
+  const bool is_aligned =
+      reinterpret_cast<uintptr_t>(buffer.data()) % std::min<size_t>(element_size(buffer.dtype()), 8) == 0;
+  require(buffer.is_dense() && is_aligned, "the buffer for output \"{}\" must be dense and aligned", name);
+  check_space(name, buffer);
+  for (int other = 0; other < std::ssize(bound_outputs_); ++other) {
+    const std::optional<Tensor>& bound = bound_outputs_[other];
+    require(other == output || !bound || !may_overlap(*bound, buffer),
+            "the buffers for outputs \"{}\" and \"{}\" overlap", name, signature_.outputs[other].name);
+  }
+  bound_outputs_[output] = std::move(buffer);
+}
+
+void SessionState::carry(std::string_view output, std::string_view input, std::optional<Value> initial) {
+  const Claim claim(*this);
+  Carry carry{signature_.output_index(output), signature_.input_index(input), {}, {}, {}};
+  const TensorInfo& from = signature_.outputs[carry.output];
+  const TensorInfo& to = signature_.inputs[carry.input];
+  require(!bound_outputs_[carry.output] && !bound_inputs_[carry.input], "a bound input or output cannot be carried");
+  require(from.dtype == to.dtype || from.dtype == DType::kUndefined || to.dtype == DType::kUndefined,
+          "output \"{}\" is {}, but input \"{}\" takes {}", output, from, input, to);
+  carry.initial = initial ? signature_.conform(carry.input, *initial).clone() : zeros_if_fixed(to);
+  carry.state = carry.initial;
+
+  const Carry* same_output = carry_of(&Carry::output, carry.output);
+  require(same_output == nullptr || same_output->input == carry.input, "output \"{}\" is carried already", output);
+  std::erase_if(carries_, [&](const Carry& old) { return old.input == carry.input; });
+  carries_.push_back(std::move(carry));
+  name_returned_outputs();
+}
+
+Value SessionState::state(std::string_view name) {
+  const Claim claim(*this);
+  for (const Carry& carry : carries_) {
+    if (signature_.inputs[carry.input].name != name && signature_.outputs[carry.output].name != name) continue;
+    if (!carry.state) fail(ErrorCode::kInvalidState, "\"{}\" has no value until it is fed", name);
+    return carry.state->clone();
+  }
+  fail(ErrorCode::kInvalidArgument, "\"{}\" is not carried", name);
+}
+
+void SessionState::reset() {
+  const Claim claim(*this);
+  for (Carry& carry : carries_) carry.state = carry.initial;
+}
+
+void SessionState::gather_inputs(std::span<const Input> fed) {
+  const auto take = [&](int input, const Value& value) {
+    check_space(signature_.inputs[input].name, value);
+    inputs_[input] = signature_.conform(input, value);
+  };
+  if (fed.size() > inputs_.size() && fed.back().name.empty()) {
+    signature_.fail_listing_inputs(fmt::format("{} inputs were given", fed.size()));
+  }
+  is_fed_.assign(inputs_.size(), false);
+  for (int position = 0; position < std::ssize(fed); ++position) {
+    const bool by_position = fed[position].name.empty() && position < std::ssize(inputs_);
+    const int input = by_position ? position : signature_.input_index(fed[position].name);
+    require(!is_fed_[input], "input \"{}\" is given twice", signature_.inputs[input].name);
+    is_fed_[input] = true;
+    take(input, fed[position].value);
+  }
+
+  for (int input = 0; input < std::ssize(inputs_); ++input) {
+    if (is_fed_[input]) continue;
+    const Carry* carry = carry_of(&Carry::input, input);
+    const std::optional<Value>& standing = carry != nullptr ? carry->state : bound_inputs_[input];
+    if (standing) {
+      take(input, *standing);
+    } else if (signature_.inputs[input].kind != TensorInfo::Kind::kOptional) {
+      signature_.fail_listing_inputs(fmt::format("input \"{}\" is missing", signature_.inputs[input].name));
+    }
+  }
+}
+
+void SessionState::offer_buffers() {
+  for (int output = 0; output < std::ssize(outputs_); ++output) {
+    const std::optional<Tensor>& buffer = bound_outputs_[output];
+    if (!buffer) continue;
+    for (int input = 0; input < std::ssize(inputs_); ++input) {
+      require(!inputs_[input].is_tensor() || !may_overlap(*buffer, inputs_[input].tensor()),
+              "the buffer for output \"{}\" overlaps input \"{}\"", signature_.outputs[output].name,
+              signature_.inputs[input].name);
+    }
+    outputs_[output] = *buffer;
+  }
+  for (Carry& carry : carries_) {
+    if (is_exclusive(carry.spare)) outputs_[carry.output] = carry.spare;
+    carry.spare = {};
+  }
+}
+
+void SessionState::move_into_bound_buffer(int output) {
+  const std::optional<Tensor>& buffer = bound_outputs_[output];
+  if (!buffer) return;
+  const Tensor& result = outputs_[output].tensor();
+  if (result.data() == buffer->data()) return;
+  require(result.dtype() == buffer->dtype() && result.size() <= buffer->size(),
+          "output \"{}\" is {}, which does not fit its buffer, {}", signature_.outputs[output].name, result, *buffer);
+  const Tensor view = buffer->strided(result.shape());
+  copy_elements(result, view);
+  outputs_[output] = view;
+}
+
+std::vector<int> SessionState::chosen_outputs(const std::vector<std::string>& names) {
+  std::vector<int> chosen;
+  for (const std::string& name : names) {
+    chosen.push_back(signature_.output_index(name));
+    require(carry_of(&Carry::output, chosen.back()) == nullptr, "output \"{}\" is carried; read it with state()", name);
+  }
+  return chosen;
+}
+
+Outputs SessionState::run(std::span<const Input> inputs, const RunOptions& options) try {
+  const Claim claim(*this);
+  const std::vector<int> chosen = chosen_outputs(options.outputs);
+  gather_inputs(inputs);
+  offer_buffers();
+  apply_options(options, run_);
+  execution_->run(inputs_, outputs_, run_);
+
+  for (int output = 0; output < std::ssize(outputs_); ++output) {
+    move_into_bound_buffer(output);
+    // The caller owns a result, so it must share nothing with inputs, weights or other results.
+    if (!bound_outputs_[output] && !is_exclusive(outputs_[output])) outputs_[output] = outputs_[output].clone();
+  }
+  std::vector<Value> results;
+  results.reserve(outputs_.size());
+  for (const int output : chosen.empty() ? returned_ : chosen) results.push_back(outputs_[output]);
+  auto names = chosen.empty() ? returned_names_ : std::make_shared<const std::vector<std::string>>(options.outputs);
+
+  for (Carry& carry : carries_) {  // Last, and unable to fail.
+    if (carry.state) carry.spare = *std::move(carry.state);
+    carry.state = outputs_[carry.output];
+  }
+  return {std::move(names), std::move(results)};
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::kOutOfMemory, "the run ran out of memory");
+} catch (const std::length_error&) {
+  fail(ErrorCode::kOutOfMemory, "the run needs more memory than there can be");
+}
+
+}  // namespace runnel

@@ -1,0 +1,32 @@
+#include "runtime/subgraphs.h"
+
+namespace runnel {
+namespace {
+
+template <class T, class Make>
+T& find_or_make(ByGraph<T>& entries, const std::shared_ptr<const Graph>& graph, const Make& make) {
+  if (const auto found = entries.find(graph); found != entries.end()) return found->second;
+  std::erase_if(entries, [](const auto& entry) { return entry.first.expired(); });
+  return entries.emplace(graph, make()).first->second;
+}
+
+}  // namespace
+
+CompiledSubgraphs::CompiledSubgraphs(std::shared_ptr<const Device> device, const Graph& parent)
+    : device_(std::move(device)) {
+  for (const Node* node : parent.nodes()) {
+    for (const auto& subgraph : node->op.subgraphs()) get(subgraph);
+  }
+}
+
+std::shared_ptr<const Executable> CompiledSubgraphs::get(const std::shared_ptr<const Graph>& graph) const {
+  const std::lock_guard lock(mutex_);
+  return find_or_make(compiled_, graph, [&] { return device_->compile(graph); });
+}
+
+void SubgraphExecutions::call(const std::shared_ptr<const Graph>& graph, std::span<const Value> inputs,
+                              std::span<Value> outputs, RunContext& run) {
+  find_or_make(executions_, graph, [&] { return compiled_.get(graph)->start(); })->run(inputs, outputs, run);
+}
+
+}  // namespace runnel
