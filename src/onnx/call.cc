@@ -4,12 +4,13 @@
 
 #include "base/elements.h"
 #include "graph/evaluate.h"
+#include "onnx/formulas.h"
 #include "onnx/scope.h"
 
 namespace runnel::onnx {
 namespace {
 
-Bindings with_inputs(Bindings bindings, const SourceGraph& source, const Wires& inputs) {
+Bindings bind_inputs(Bindings bindings, const SourceGraph& source, const Wires& inputs) {
   require(source.inputs.size() == inputs.size(), "the subgraph must have {} inputs, but has {}", inputs.size(),
           source.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) bindings.emplace_back(source.inputs[i].name, inputs[i]);
@@ -59,6 +60,37 @@ Wire Call::sized_input(int index) const {
   return input(index);
 }
 
+Dims Call::sizes(int index) const {
+  const Wire list = flatten(cast(sized_input(index), DType::kInt64));
+  Dims sizes;
+  if (list.is_constant()) return dims_of(widen<int64_t>(evaluate_constant(list)));
+  for (int64_t i = 0; i < list.dim(0).value(); ++i) sizes.push_back(as_size(element(list, i)));
+  return sizes;
+}
+
+DType Call::dtype(std::string_view attribute, DType fallback) const {
+  if (!has(attribute) && fallback != DType::kUndefined) return fallback;
+  if (has(attribute) && std::holds_alternative<std::string>(find(attribute)->value)) {
+    return choice<DType>(attribute, {{"FLOAT", DType::kFloat32},
+                                     {"FLOAT16", DType::kFloat16},
+                                     {"DOUBLE", DType::kFloat64},
+                                     {"BOOL", DType::kBool},
+                                     {"INT8", DType::kInt8},
+                                     {"INT16", DType::kInt16},
+                                     {"INT32", DType::kInt32},
+                                     {"INT64", DType::kInt64},
+                                     {"UINT8", DType::kUint8},
+                                     {"UINT16", DType::kUint16},
+                                     {"UINT32", DType::kUint32},
+                                     {"UINT64", DType::kUint64}});
+  }
+  const int64_t number = get<int64_t>(attribute);
+  if (number == 0 && fallback != DType::kUndefined) return fallback;
+  const std::optional<DType> known = dtype_numbered(number);
+  if (!known || number == 0) fail(ErrorCode::kUnsupported, "the element type {} is unknown", number);
+  return *known;
+}
+
 const Attribute* Call::find(std::string_view attribute) const {
   const auto found = std::ranges::find(node_.attributes, attribute, &Attribute::name);
   return found != node_.attributes.end() ? &*found : nullptr;
@@ -92,13 +124,13 @@ std::shared_ptr<const Graph> Call::subgraph(std::string_view attribute, std::spa
     bindings.emplace_back(name,
                           wire.is_constant() ? inner->import_constant(wire) : inner->add_input(wire.type(), name));
   }
-  inner->set_outputs(lower_into(*inner, source, with_inputs(bindings, source, declared), environment_));
+  inner->set_outputs(lower_into(*inner, source, bind_inputs(bindings, source, declared), environment_));
   return inner;
 }
 
 Wires Call::inline_subgraph(std::string_view attribute, const Wires& inputs) const {
   const SourceGraph& source = *get<GraphPtr>(attribute);
-  return lower_into(graph_, source, with_inputs(captured_, source, inputs), environment_);
+  return lower_into(graph_, source, bind_inputs(captured_, source, inputs), environment_);
 }
 
 Axes to_axes(std::span<const int64_t> integers) {

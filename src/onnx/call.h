@@ -37,6 +37,9 @@ class Call {
   /// The version of the node's domain.
   int64_t opset() const;
 
+  /// The same node on other inputs, for an operator that wraps another's lowering.
+  Call with_inputs(Wires inputs) const { return {node_, graph_, std::move(inputs), captured_, environment_}; }
+
   bool has_input(int index) const { return index < std::ssize(inputs_) && inputs_[index]; }
   /// A tensor. It is an error if it is left out or is anything else.
   Wire input(int index) const;
@@ -57,6 +60,9 @@ class Call {
   /// The input, with sizes that are all numbers.
   Wire sized_input(int index) const;
 
+  /// The elements of an input that holds sizes, which may be computed anew on each run.
+  Dims sizes(int index) const;
+
   bool has(std::string_view attribute) const { return find(attribute) != nullptr; }
   /// `T` is one of the types that an `Attribute` holds.
   template <class T>
@@ -76,6 +82,14 @@ class Call {
   std::vector<int64_t> integers(std::string_view attribute, std::vector<int64_t> fallback = {}) const {
     return get_or(attribute, std::move(fallback));
   }
+  std::vector<double> reals(std::string_view attribute, std::vector<double> fallback = {}) const {
+    return get_or(attribute, std::move(fallback));
+  }
+  std::vector<std::string> texts(std::string_view attribute) const {
+    return get_or(attribute, std::vector<std::string>());
+  }
+  /// An element type, which is given by its number or, at opset 1, its name.
+  DType dtype(std::string_view attribute, DType fallback = DType::kUndefined) const;
   /// An axis of a tensor of that rank, counted from 0.
   int axis(std::string_view attribute, int64_t fallback, int rank) const {
     return checked_axis(integer(attribute, fallback), rank);

@@ -1,20 +1,53 @@
 #include "onnx/operator_table.h"
 
+#include "onnx/formulas.h"
+
 namespace runnel::onnx {
 
 const OperatorTable& operator_table() {
   static const OperatorTable kTable = [] {
     OperatorTable all;
-    for (const auto family : {control_operators, elementwise_operators}) all.merge(family());
+    for (const auto family : {
+             activation_operators,
+             arithmetic_operators,
+             constant_operators,
+             control_operators,
+             convolution_operators,
+             movement_operators,
+             normalization_operators,
+             pooling_operators,
+             product_operators,
+             recurrent_operators,
+             reduction_operators,
+             resize_operators,
+             shape_operators,
+         }) {
+      all.merge(family());
+    }
     return all;
   }();
   return kTable;
 }
 
-const Lowering& lowering_of(const SourceNode& node) {
-  const auto found = operator_table().find(qualified_type(node));
-  if (found == operator_table().end()) fail(ErrorCode::kUnsupported, "the operator is unknown");
+const Lowering& lowering_of(const SourceNode& node) { return lowering_of(qualified_type(node)); }
+
+const Lowering& lowering_of(std::string_view name) {
+  const auto found = operator_table().find(name);
+  if (found == operator_table().end()) fail(ErrorCode::kUnsupported, "the operator {} is unknown", name);
   return found->second;
+}
+
+Lowering in_float32(Lowering lowering) {
+  return [inner = std::move(lowering)](const Call& call) {
+    const DType dtype = call.input(0).dtype();
+    Wires inputs;
+    for (int i = 0; i < call.input_count(); ++i) inputs.push_back(call.has_input(i) ? widened(call.input(i)) : Wire());
+    Results results = inner(call.with_inputs(inputs));
+    for (Wire& result : results.wires) {
+      if (result && is_half(dtype) && result.dtype() == DType::kFloat32) result = cast(result, dtype);
+    }
+    return results;
+  };
 }
 
 }  // namespace runnel::onnx

@@ -2,16 +2,11 @@
 #include "ops/control.h"
 
 #include "graph/infer.h"
+#include "onnx/formulas.h"
 #include "onnx/operator_table.h"
-#include "ops/elementwise.h"
 
 namespace runnel::onnx {
 namespace {
-
-Wires joined(Wires first, const Wires& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 /// A branch may be meant for other shapes than this model can have, which is an error only if it is taken.
 std::shared_ptr<const Graph> lower_branch(const Call& call, std::string_view attribute) {
