@@ -13,6 +13,14 @@ add_compile_options(-Wall -Wextra -Wshadow)
 
 add_subdirectory(src)
 
+# pip names its own interpreter. In a checkout, the module is built once there is a .venv to build it for.
+if(NOT SKBUILD AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "The Python to build the module for")
+endif()
+if(Python_EXECUTABLE)
+  add_subdirectory(python)
+endif()
+
 if(RUNNEL_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

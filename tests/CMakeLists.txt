@@ -1,0 +1,9 @@
+find_package(GTest REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_executable(runnel_tests ${sources})
+target_include_directories(runnel_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+# Optimizing the tests themselves would double the time that they take to build.
+target_compile_options(runnel_tests PRIVATE -O0)
+target_link_libraries(runnel_tests PRIVATE runnel_engine GTest::gmock GTest::gtest_main)
+add_test(NAME runnel_tests COMMAND runnel_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -1,0 +1,71 @@
+#include "native/call.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "native/arrays.h"
+
+namespace runnel::python {
+
+Value to_input(const Model& model, std::string_view name, nb::handle object, Lenders& lenders) {
+  const auto info = std::ranges::find(model.inputs(), name, &TensorInfo::name);
+  if (info == model.inputs().end()) return {};
+  try {
+    return to_value(object, *info, lenders);
+  } catch (const Error& error) {
+    fail(error.code(), "input \"{}\" takes {}: {}", name, *info, error.what());
+  }
+}
+
+std::vector<std::string> to_names(nb::handle names) {
+  if (names.is_none()) return {};
+  if (nb::isinstance<nb::str>(names)) return {to_text(names)};
+  std::vector<std::string> texts;
+  for (const nb::handle name : names) texts.push_back(to_text(name));
+  return texts;
+}
+
+Call::Call(const Model& model, nb::handle inputs, nb::handle outputs, std::optional<double> timeout,
+           CancelFlag* cancel) {
+  options_.outputs = to_names(outputs);
+  if (timeout) options_.timeout = std::chrono::duration<double>(*timeout);
+  if (cancel != nullptr) options_.cancel = &cancel->is_set;
+
+  inputs_.reserve(model.inputs().size());
+  lenders_.reserve(model.inputs().size());
+  if (nb::isinstance<nb::dict>(inputs)) {
+    add_named(model, nb::borrow<nb::dict>(inputs));
+  } else if (nb::isinstance<nb::list>(inputs) || nb::isinstance<nb::tuple>(inputs)) {
+    for (const nb::handle input : inputs) add_next(model, input);
+  } else if (!is_array(inputs) && nb::hasattr(inputs, "keys")) {
+    nb::dict copy;  // Of another kind of mapping, such as a tokenizer's result.
+    copy.update(inputs);
+    add_named(model, copy);
+  } else if (!inputs.is_none()) {
+    add_next(model, inputs);
+  }
+}
+
+void Call::add_named(const Model& model, const nb::dict& inputs) {
+  for (const auto [key, input] : inputs) {
+    const std::string& name = names_.emplace_front(to_text(key));
+    require(!name.empty(), "an input's name is empty");
+    inputs_.push_back({name, to_input(model, name, input, lenders_)});
+  }
+}
+
+void Call::add_next(const Model& model, nb::handle input) {
+  const size_t position = inputs_.size();
+  const bool is_expected = position < model.inputs().size();
+  inputs_.push_back({{}, is_expected ? to_input(model, model.inputs()[position].name, input, lenders_) : Value()});
+}
+
+nb::dict Call::to_dict(const Outputs& outputs) {
+  nb::dict results;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    results[to_python(outputs.name(index))] = to_python(outputs[index]);
+  }
+  return results;
+}
+
+}  // namespace runnel::python

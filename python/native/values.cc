@@ -1,0 +1,139 @@
+#include "native/values.h"
+
+#include <nanobind/ndarray.h>
+
+#include "base/elements.h"
+#include "base/error.h"
+#include "native/arrays.h"
+
+namespace runnel::python {
+namespace {
+
+bool is_list_or_tuple(nb::handle object) {
+  return nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object);
+}
+
+DType dtype_of(nb::dlpack::dtype type) {
+  constexpr std::array kPrefixes = {"int", "uint", "float", "handle", "bfloat", "complex"};  // By DLPack's type code.
+  if (type == nb::dtype<bool>()) return DType::kBool;
+  const bool is_plain = type.code < kPrefixes.size() && type.lanes == 1 && type.bits >= 8;
+  const auto dtype = is_plain ? dtype_named(fmt::format("{}{}", kPrefixes[type.code], type.bits)) : std::nullopt;
+  require(dtype.has_value(), "a tensor cannot hold DLPack's type {} of {} bits", type.code, type.bits);
+  return *dtype;
+}
+
+/// `Access` is `nb::ro` or nothing.
+template <class... Access>
+Tensor import_dlpack(nb::handle object, Lenders& lenders) {
+  using Imported = nb::ndarray<Access...>;
+  Imported array;
+  if (!nb::try_cast(object, array, /*convert=*/false)) {
+    fail(ErrorCode::kInvalidArgument, "this {} does not lend its memory through DLPack", class_name(object));
+  }
+  lenders.push_back(nb::capsule(new Imported(array), [](void* held) noexcept { delete static_cast<Imported*>(held); }));
+
+  MemorySpace space;
+  if (array.device_type() == nb::device::cuda::value) {
+    space = {MemorySpace::Kind::kCuda, static_cast<uint8_t>(array.device_id())};
+  } else {
+    require(array.device_type() == nb::device::cpu::value || array.device_type() == nb::device::cuda_host::value,
+            "the tensor is neither in host memory nor on a CUDA device");
+  }
+  return Tensor::wrap(dtype_of(array.dtype()), array.data(), Shape(std::span(array.shape_ptr(), array.ndim())),
+                      Strides(std::span(array.stride_ptr(), array.ndim())), nullptr, space);
+}
+
+/// Whether this is one of Python's own numbers, or nested lists of them. NumPy's scalars have a type already.
+bool is_untyped(nb::handle object) {
+  if (PyLong_Check(object.ptr()) || PyFloat_CheckExact(object.ptr())) return true;
+  if (!is_list_or_tuple(object)) return false;
+  for (const nb::handle item : object) {
+    if (!is_untyped(item)) return false;
+  }
+  return true;
+}
+
+/// Any number may become a float, and an integer any integer type that holds it. Others stay, for the engine to refuse.
+Tensor give_type(const Tensor& numbers, DType dtype) {
+  if (dtype == DType::kUndefined || dtype == numbers.dtype()) return numbers;
+  if (numbers.size() == 0) return Tensor::empty(dtype, numbers.shape());
+  if (is_float(dtype) && is_number(numbers.dtype())) return tensor_of(dtype, numbers.shape(), widen<double>(numbers));
+  if (!is_integer(dtype) || !is_integer(numbers.dtype())) return numbers;
+  Tensor typed = tensor_of(dtype, numbers.shape(), widen<int64_t>(numbers));
+  require(widen<double>(typed) == widen<double>(numbers), "a number is outside the range of {}", dtype);
+  return typed;
+}
+
+nb::object as_regular_array(nb::handle object, DType dtype) {
+  try {
+    nb::object array = as_array(object, /*as_objects=*/dtype == DType::kString);
+    const bool is_opaque = dtype != DType::kString && array.attr("dtype").is(numpy_dtype(DType::kString));
+    if (!is_opaque || nb::hasattr(object, "__array__")) return array;
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ValueError)) throw;
+  }
+  fail(ErrorCode::kInvalidArgument, "this {} cannot be read as an array", class_name(object));
+}
+
+Tensor to_tensor(nb::handle object, DType dtype, Lenders& lenders) {
+  if (is_array(object)) return array_to_tensor(lenders.emplace_back(nb::borrow(object)));
+  const bool is_plain = is_untyped(object);
+  if (!is_plain && nb::hasattr(object, "__dlpack__")) return import_dlpack<nb::ro>(object, lenders);
+  const Tensor tensor = array_to_tensor(lenders.emplace_back(as_regular_array(object, dtype)));
+  return is_plain ? give_type(tensor, dtype) : tensor;
+}
+
+nb::object map_to_dict(const Map& map) {
+  const auto as_list = [](const Tensor& tensor) { return tensor_to_array(tensor).attr("tolist")(); };
+  return nb::builtins()["dict"](nb::builtins()["zip"](as_list(map.keys), as_list(map.values)));
+}
+
+}  // namespace
+
+Value to_value(nb::handle object, const TensorInfo& info, Lenders& lenders) {
+  static const TensorInfo kAnything;
+  const TensorInfo& element = info.element ? *info.element : kAnything;
+  if (object.is_none()) return {};
+  if (info.kind == TensorInfo::Kind::kOptional) return to_value(object, element, lenders);
+  if (info.kind == TensorInfo::Kind::kSequence && is_list_or_tuple(object)) {
+    std::vector<Value> items;
+    for (const nb::handle item : object) items.push_back(to_value(item, element, lenders));
+    return Value(std::move(items));
+  }
+  if (info.kind == TensorInfo::Kind::kMap && nb::isinstance<nb::dict>(object)) {
+    const auto entries = nb::borrow<nb::dict>(object);
+    return Value(
+        Map{to_tensor(entries.keys(), info.dtype, lenders), to_tensor(entries.values(), element.dtype, lenders)});
+  }
+  return to_tensor(object, info.dtype, lenders);
+}
+
+Tensor to_buffer(nb::handle object) {
+  const auto release = [](const Lenders* lenders) {
+    const nb::gil_scoped_acquire gil;
+    delete lenders;
+  };
+  const std::shared_ptr<Lenders> lenders(new Lenders{nb::borrow(object)}, release);
+  if (is_array(object)) {
+    require(is_writable(object), "the buffer is read-only");
+    require(is_viewable(object), "the buffer must hold aligned numbers in this machine's byte order");
+  }
+  const Tensor view = is_array(object) ? array_to_tensor(object) : import_dlpack(object, *lenders);
+  return Tensor::wrap(view.dtype(), view.data(), view.shape(), view.strides(), lenders, view.space());
+}
+
+nb::object to_python(const Value& value) {
+  switch (value.kind()) {
+    case Value::Kind::kTensor: return tensor_to_array(value.tensor());
+    case Value::Kind::kMap: return map_to_dict(value.map());
+    case Value::Kind::kSequence: {
+      nb::list items;
+      for (const Value& item : value.sequence()) items.append(to_python(item));
+      return items;
+    }
+    case Value::Kind::kNone: break;
+  }
+  return nb::none();
+}
+
+}  // namespace runnel::python
