@@ -96,6 +96,7 @@ Wires Graph::add_node(const Op& op, Wires inputs, std::vector<Type> types) {
   for (Type& type : types) node.outputs.push_back(add_edge(std::move(type), &node));
   node.is_constant = is_foldable(node);
   if (is_impure_op(op)) {
+    node.is_impure = true;
     impure_ = true;
     node.holds = 1;
     for (const Wire& input : node.inputs) hold(input, 1);

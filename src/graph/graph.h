@@ -76,6 +76,7 @@ struct Node {
   std::shared_ptr<const Origin> origin{};
   int id = 0;  ///< Counts the graph's nodes from 0, in an order in which they can run.
   bool is_constant = false;
+  bool is_impure = false;
   int holds = 0;  ///< The uses of all its outputs, and one more if it is impure.
 
   Wire input(int index) const { return index < std::ssize(inputs) ? inputs[index] : Wire(); }

@@ -2,11 +2,10 @@
 
 namespace runnel {
 
-ProfiledStep::ProfiledStep(RunContext& run, const Node& node, std::string kernel, const Type& result, double flops)
-    : run_(run), index_(run.profile->size()) {
+ProfiledStep::ProfiledStep(RunContext& run, const Node* node, std::string kernel, std::span<Value* const> outputs, double flops)
+    : run_(run), outputs_(outputs), index_(run.profile->size()) {
   StepProfile& step = run.profile->emplace_back(StepProfile{.kernel = std::move(kernel),
-                                                            .nodes = join(node.origin->nodes),
-                                                            .result = to_string(result),
+                                                            .nodes = node != nullptr ? join(node->origin->nodes) : "",
                                                             .depth = run.profile_depth++,
                                                             .flops = flops});
   step.start_seconds = seconds_into_run();
@@ -15,6 +14,7 @@ ProfiledStep::ProfiledStep(RunContext& run, const Node& node, std::string kernel
 ProfiledStep::~ProfiledStep() {
   StepProfile& step = (*run_.profile)[index_];
   step.seconds = seconds_into_run() - step.start_seconds;
+  if (!outputs_.empty()) step.result = to_string(*outputs_[0]);
   --run_.profile_depth;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "graph/graph.h"
@@ -9,7 +10,8 @@ namespace runnel {
 /// Records the time from its making to its end as one step of a profiled run.
 class ProfiledStep {
  public:
-  ProfiledStep(RunContext& run, const Node& node, std::string kernel, const Type& result, double flops);
+  /// `node` may be null, for a step that only moves data. `outputs` are read at the end.
+  ProfiledStep(RunContext& run, const Node* node, std::string kernel, std::span<Value* const> outputs, double flops);
   ProfiledStep(const ProfiledStep&) = delete;
   ProfiledStep& operator=(const ProfiledStep&) = delete;
   ~ProfiledStep();
@@ -18,6 +20,7 @@ class ProfiledStep {
   double seconds_into_run() const;
 
   RunContext& run_;
+  std::span<Value* const> outputs_;
   size_t index_;
 };
 

@@ -51,7 +51,7 @@ class Interpreter final : public Execution {
     std::vector<Value*> outputs;
     for (const Wire& output : node.outputs) outputs.push_back(&values[output.id()]);
     std::optional<ProfiledStep> profiled;
-    if (run.profile != nullptr) profiled.emplace(run, node, to_string(node.op), node.output().type(), 0);
+    if (run.profile != nullptr) profiled.emplace(run, &node, to_string(node.op), outputs, 0);
 
     const EvalContext context(inputs, outputs, run, &subgraphs_);
     const ActualTypes actual(inputs);

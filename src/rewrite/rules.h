@@ -1,0 +1,28 @@
+// Rules that hold on every device.
+#pragma once
+
+#include <memory>
+
+#include "graph/rewrite.h"
+
+namespace runnel {
+
+/// Drops what does nothing, and gives equal things one spelling.
+Rules simplifying_rules();
+/// Finds activations and norms that exporters write as formulas.
+Rules recognising_rules();
+Rules attention_rules();
+/// Moves transposes toward the outputs, where they meet and cancel.
+Rules transposing_rules();
+/// Moves constant scales, shifts and padding into convolutions and matrix products.
+Rules folding_rules();
+/// Computes in float32 where the model has 16-bit floats, and rounds only where it says Cast or gives a result.
+Rules widening_rules();
+
+/// Turns a transpose that moves only axes of size 1 into a reshape. That hides it from the rules above, so it comes last.
+Rule reshape_trivial_transposes();
+
+/// All of the above in the right order, with `widening_rules` if asked.
+std::shared_ptr<const Graph> optimize(std::shared_ptr<const Graph> graph, bool widen_halves);
+
+}  // namespace runnel

@@ -1,0 +1,109 @@
+#include <cmath>
+
+#include "ops/movement.h"
+#include "ops/reduce.h"
+#include "ops/views.h"
+#include "rewrite/pattern.h"
+#include "rewrite/rules.h"
+
+namespace runnel {
+namespace {
+
+using enum BinaryKind;
+using enum UnaryKind;
+
+/// For operators that change nothing when they keep the shape.
+Wire drop_if_same_shape(const Node& node) {
+  const auto* slice = node.op.as<Slice>();
+  const bool qualifies = node.op.as<Reshape>() != nullptr || node.op.as<Broadcast>() != nullptr ||
+                         node.op.as<Reduce>() != nullptr || (slice != nullptr && slice->step > 0);
+  return qualifies && node.input(0).shape() == node.output().shape() ? node.input(0) : Wire();
+}
+
+Wire merge_reshapes(const Reshape& op, const Node& node) {
+  const Wire x = node.input(0);
+  if (x.op<Reshape>() == nullptr || op.zero_copies) return {};
+  return emit(op, {x.operand(0), node.input(1)});
+}
+
+Wire merge_transposes(const Transpose& op, const Node& node) {
+  const Wire x = node.input(0);
+  if (const auto* first = x.op<Transpose>()) return transpose(x.operand(0), permuted(first->order, op.order));
+  return transpose(x, op.order);
+}
+
+Wire drop_idle_cast(const Cast& op, const Node& node) {
+  return node.input(0).dtype() == op.to && !op.saturate ? node.input(0) : Wire();
+}
+
+Wire drop_idle_pad(const Pad& /*op*/, const Node& node) {
+  return node.input(1).type().contents == Dims(2 * node.input(0).rank(), 0) ? node.input(0) : Wire();
+}
+
+Wire drop_empty_parts(const Concat& op, const Node& node) {
+  Wires parts = node.inputs;
+  std::erase_if(parts, [&](Wire part) { return part.dim(op.axis) == 0; });
+  return parts.empty() ? Wire() : concat(parts, op.axis);
+}
+
+/// A slice is a view, and so costs nothing.
+Wire gather_one_as_slice(const Gather& op, const Node& node) {
+  const Wire x = node.input(0);
+  const std::optional<double> index = node.input(1).scalar();
+  // Gather refuses an index past the end, where a slice would only be empty.
+  if (!index || !x.dim(op.axis).is_constant() || std::abs(*index + 0.5) > static_cast<double>(x.dim(op.axis).value())) {
+    return {};
+  }
+  const int64_t position = checked_index(static_cast<int64_t>(*index), x.dim(op.axis).value());
+  return reshape(slice(x, op.axis, position, position + 1), node.output().shape());
+}
+
+Wire merge_clamps(const Unary& op, const Node& node) {
+  const Wire x = node.input(0);
+  if (op.kind != kClamp || !is_result_of(x, kClamp)) return {};
+  const auto clamp = [&](double bound) { return std::min(std::max(bound, op.alpha), op.beta); };
+  return unary(kClamp, x.operand(0), clamp(x.op<Unary>()->alpha), clamp(x.op<Unary>()->beta));
+}
+
+Pattern exactly(double value) {
+  return Pattern([value](Wire wire) { return wire.scalar() == value; });
+}
+
+Rule bound_as_clamp(BinaryKind kind) {
+  const Pattern x;
+  const Pattern bound = any_scalar();
+  return rule("bound-as-clamp", binary(kind, x, bound), [=](const Match& m) {
+    const double value = *m[bound].scalar();
+    if (!is_float(m[x].dtype()) || std::isnan(value)) return Wire();
+    return kind == kMax ? unary(kClamp, m[x], value, HUGE_VAL) : unary(kClamp, m[x], -HUGE_VAL, value);
+  });
+}
+
+}  // namespace
+
+Rules simplifying_rules() {
+  const Pattern x;
+  const Pattern real([](Wire wire) { return is_float(wire.dtype()); });
+  const Pattern one = exactly(1);
+  const Pattern zero = exactly(0);
+  return {
+      {"drop-idle-view", drop_if_same_shape},
+      rule("merge-reshapes", merge_reshapes),
+      rule("merge-transposes", merge_transposes),
+      rule("drop-idle-cast", drop_idle_cast),
+      rule("drop-idle-pad", drop_idle_pad),
+      rule("drop-empty-parts", drop_empty_parts),
+      rule("gather-one-as-slice", gather_one_as_slice),
+      rule("merge-clamps", merge_clamps),
+      bound_as_clamp(kMin),
+      bound_as_clamp(kMax),
+      rule("drop-idle-arithmetic", Pattern::any_of({x * one, x / one, x + zero, x - zero, binary(kPower, x, one)}),
+           [=](const Match& m) { return m[x]; }),
+      rule("square", binary(kPower, x, exactly(2)), [=](const Match& m) { return m[x] * m[x]; }),
+      rule("cube", binary(kPower, x, exactly(3)), [=](const Match& m) { return m[x] * m[x] * m[x]; }),
+      rule("square-root", binary(kPower, real, exactly(0.5)), [=](const Match& m) { return unary(kSqrt, m[real]); }),
+      rule("reciprocal", one / real, [=](const Match& m) { return unary(kReciprocal, m[real]); }),
+  };
+}
+
+}  // namespace runnel

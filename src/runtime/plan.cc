@@ -1,0 +1,121 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+
+#include "base/float_mode.h"
+#include "graph/evaluate.h"
+#include "graph/infer.h"
+#include "runtime/profile.h"
+#include "runtime/schedule.h"
+
+namespace runnel {
+namespace {
+
+/// Makes `output` a tensor of that type, in the memory that it offers if that will do.
+void provide_output(const Type& type, Value& output) {
+  const Shape shape = shape_of(type.shape);
+  if (!output.is_tensor() || output.dtype() != type.dtype || output.tensor().size() < shape.count()) {
+    output = Tensor::empty(type.dtype, shape);
+  } else if (output.shape() != shape) {
+    output = output.tensor().strided(shape);
+  }
+}
+
+void point_views(std::span<const Schedule::View> views, std::span<const Value> values) {
+  for (const Schedule::View& view : views) view.tensor->rebind(values[view.index].tensor().data() + view.byte_offset);
+}
+
+class PlanExecution final : public Execution {
+ public:
+  explicit PlanExecution(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)), subgraphs_(plan_->subgraphs) {}
+
+  void run(std::span<const Value> inputs, std::span<Value> outputs, RunContext& run) override {
+    Schedule& schedule = schedule_for(inputs, run);
+    const FloatModeScope mode(plan_->source.float_mode);
+    const auto clear_counted = [](Schedule* used) {
+      for (Value* slot : used->counted_slots) *slot = {};
+    };
+    const std::unique_ptr<Schedule, decltype(clear_counted)> clearing(&schedule, clear_counted);
+
+    bind_memory(schedule, inputs, outputs);
+    for (const Schedule::Entry& entry : schedule.entries) {
+      run.check_interrupt();
+      run.profile != nullptr ? run_profiled(entry, run) : run_entry(entry, run);
+      for (Value* slot : entry.last_uses) *slot = {};
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (const Value* counted = schedule.outputs[i].counted) outputs[i] = retained(*counted);
+    }
+  }
+
+ private:
+  Schedule& schedule_for(std::span<const Value> inputs, RunContext& run) {
+    constexpr size_t kMostSchedules = 16;
+    auto found = std::ranges::find_if(schedules_, [&](const auto& schedule) { return schedule->suits(inputs); });
+    if (found == schedules_.end()) {
+      if (schedules_.size() == kMostSchedules) schedules_.pop_back();
+      found = schedules_.insert(schedules_.end(), specialize(*plan_, inputs, run));
+    }
+    std::rotate(schedules_.begin(), found, found + 1);
+    return *schedules_.front();
+  }
+
+  void bind_memory(Schedule& schedule, std::span<const Value> inputs, std::span<Value> outputs) {
+    const std::byte* arena = arena_.reserve(schedule.arena_bytes);
+    if (arena != schedule.arena) {
+      for (const Schedule::View& view : schedule.arena_views) view.tensor->rebind(arena + view.byte_offset);
+      schedule.arena = arena;
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (schedule.outputs[i].counted == nullptr) provide_output(schedule.outputs[i].type, outputs[i]);
+    }
+    point_views(schedule.input_views, inputs);
+    point_views(schedule.output_views, outputs);
+    for (const auto& [input, slot] : schedule.counted_inputs) *slot = inputs[input];
+  }
+
+  void run_entry(const Schedule::Entry& entry, RunContext& run) {
+    const EvalContext context(entry.inputs, entry.outputs, run, &subgraphs_);
+    try {
+      if (entry.task.run) return entry.task.run(context);
+      const Op& op = entry.node->op;
+      if (op.traits().self_sizing) return op.eval(context);
+      allocate_outputs(op.infer(InferContext(ActualTypes(entry.inputs).types())), context);
+      prepare_task(*plan_, *entry.node, context).run(context);
+    } catch (const Error& error) {
+      if (entry.node == nullptr || entry.node->inputs.size() != entry.inputs.size()) throw;
+      fail_at(*entry.node, ActualTypes(entry.inputs).types(), error);
+    }
+  }
+
+  void run_profiled(const Schedule::Entry& entry, RunContext& run) {
+    const std::string kernel = entry.task.run ? entry.task.kernel : to_string(entry.node->op);
+    const ProfiledStep profiled(run, entry.node, kernel, entry.outputs, entry.flops);
+    run_entry(entry, run);
+  }
+
+  std::shared_ptr<const Plan> plan_;
+  SubgraphExecutions subgraphs_;
+  std::vector<std::unique_ptr<Schedule>> schedules_;  // The latest first. They share the arena.
+  Buffer arena_;
+};
+
+}  // namespace
+
+Plan::Plan(const std::shared_ptr<const Device>& device, std::shared_ptr<const Graph> rewritten, StepSource step_source,
+           int threads)
+    : graph(std::move(rewritten)),
+      source(std::move(step_source)),
+      constants(evaluate_constants(*graph, threads)),
+      steps(graph->node_count()),
+      subgraphs(device, *graph) {
+  for (const Node* node : graph->nodes()) {
+    if (!node->is_constant) steps[node->id] = source.make_step(*node);
+  }
+}
+
+std::unique_ptr<Execution> Plan::start() const {
+  return std::make_unique<PlanExecution>(std::static_pointer_cast<const Plan>(shared_from_this()));
+}
+
+}  // namespace runnel

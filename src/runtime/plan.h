@@ -1,0 +1,27 @@
+// A graph compiled into steps, with its sizes still open.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/step.h"
+#include "runtime/subgraphs.h"
+
+namespace runnel {
+
+class Plan final : public Executable {
+ public:
+  /// `rewritten` is in its final form. `device` compiles its subgraphs.
+  Plan(const std::shared_ptr<const Device>& device, std::shared_ptr<const Graph> rewritten, StepSource step_source,
+       int threads);
+
+  std::unique_ptr<Execution> start() const override;
+
+  std::shared_ptr<const Graph> graph;
+  StepSource source;
+  std::vector<Value> constants;                    ///< By edge id.
+  std::vector<std::unique_ptr<const Step>> steps;  ///< By node id; null for plain evaluation.
+  CompiledSubgraphs subgraphs;
+};
+
+}  // namespace runnel
