@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(runnel VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of a release build; kernels add -O3")
+project(runnel VERSION 0.1.0 DESCRIPTION "A fast runtime for neural networks" LANGUAGES C CXX)
 
 option(RUNNEL_BUILD_TESTS "Build the C++ tests" OFF)
 
@@ -11,6 +14,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wshadow)
 
+include(cmake/Require.cmake)
 add_subdirectory(src)
 
 # pip names its own interpreter. In a checkout, the module is built once there is a .venv to build it for.

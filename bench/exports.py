@@ -51,7 +51,7 @@ def whisper_encoder(path: Path, repository: str) -> None:
     _export(_FirstOutput(encoder, list(features)), path, features, "last_hidden_state", free_axes=["batch"])
 
 
-class _FirstOutput(nn.Module):
+class _FirstOutput(nn.Module):  # type: ignore[misc]
     """Gives a Transformers model the positional inputs and single result that the exporter needs."""
 
     def __init__(self, model: nn.Module, keywords: Sequence[str]) -> None:

@@ -58,7 +58,7 @@ def _serve(connection: Connection) -> None:
             return
         try:
             connection.send(method(runner, *arguments))
-        except Exception as error:  # noqa: BLE001 (each runtime has its own exception types)
+        except Exception as error:  # Each runtime has its own exception types.
             connection.send(WorkerError(f"{type(error).__name__}: {error}"))
 
 

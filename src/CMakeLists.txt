@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+require_package(fmt libfmt-dev)
+require_package(hwy libhwy-dev)
+require_header(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp libprotozero-dev)
 
 # The engine as objects: the shared library, the command line, the Python module and the tests all link it.
 add_library(runnel_engine OBJECT)

@@ -1,4 +1,4 @@
-find_package(GTest REQUIRED)
+require_package(GTest libgmock-dev)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(runnel_tests ${sources})

@@ -1,0 +1,77 @@
+# Each target works alone on a fresh Debian or Ubuntu system, and installs what it lacks.
+
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+RUNNEL_CACHE ?= $(HOME)/.cache/runnel
+
+# A preset from CMakePresets.json. Only the checks make warnings errors: a newer compiler must not stop a user.
+PRESET ?= plain
+test test-exported lint: PRESET = release
+
+BUILD = build/$(PRESET)
+COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
+VENV = .venv/bin
+BENCH_VENV = $(RUNNEL_CACHE)/bench-venv
+CXX_FILES = $(shell find examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.h' -o -name '*.hpp')
+
+.NOTPARALLEL:
+.PHONY: help demo test test-exported lint format bench install wheel clean configure
+
+help:  ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+demo: configure  ## Build the command, and classify a picture of a digit with it
+	$(COMPILE) --target runnel_command
+	$(BUILD)/bin/runnel run examples/digits/digits.onnx examples/digits/seven.png --top 3 --labels examples/digits/labels.txt
+
+test: lint  ## Run the linters and every test; RUNNEL_TEST_MODELS names a folder of public models
+	$(COMPILE)
+	$(MAKE) wheel PRESET=$(PRESET)
+	tools/run_tests.sh $(BUILD) $(JOBS)
+
+test-exported: .venv/installed $(BENCH_VENV)/installed configure  ## Fetch ResNet-50, MobileNetV2 and MiniLM, and test them
+	$(BENCH_VENV)/bin/python -m bench.models resnet50 mobilenet_v2 minilm
+	$(COMPILE) --target runnel_command runnel_python
+	RUNNEL_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(VENV)/pytest tests/python/test_exported_models.py
+
+lint: packages-test .venv/installed configure  ## Check the format, the types and the order of includes, and run clang-tidy
+	@clang-format-19 --dry-run --Werror $(CXX_FILES)
+	$(VENV)/ruff format --check --quiet
+	$(VENV)/ruff check --quiet
+	$(VENV)/mypy
+	$(VENV)/python tools/check_includes.py
+	$(VENV)/python tools/tidy.py $(BUILD) --jobs $(JOBS)
+
+format: packages-test .venv/installed  ## Format all C++ and Python
+	@clang-format-19 -i $(CXX_FILES)
+	$(VENV)/ruff format --quiet
+
+bench: .venv/installed $(BENCH_VENV)/installed configure  ## Time Runnel beside its peers; ARGS go to `python -m bench`
+	$(COMPILE) --target runnel_python
+	PYTHONPATH=$(BUILD)/python $(BENCH_VENV)/bin/python -m bench $(ARGS)
+
+install: configure  ## Install the command, the library and its headers under PREFIX
+	$(COMPILE) --target runnel runnel_command
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+wheel: packages-build .venv/installed  ## Build a self-contained Python wheel in dist/
+	rm -rf build/wheel/dist dist/*.whl
+	$(VENV)/python -m build --wheel --no-isolation --outdir build/wheel/dist \
+	  -C build-dir=build/wheel/$(PRESET) -C cmake.args=--preset=$(PRESET) -C build.tool-args=-j$(JOBS)
+	PATH="$(CURDIR)/$(VENV):$$PATH" auditwheel repair --wheel-dir dist build/wheel/dist/*.whl
+
+clean:  ## Remove what was built
+	rm -rf build dist
+
+configure: packages-build
+	cmake --preset $(PRESET) --log-level=WARNING
+
+packages-%:
+	@tools/install_packages.sh $*
+
+.venv/installed: tools/requirements.txt | packages-python
+$(BENCH_VENV)/installed: bench/requirements.txt | packages-python
+.venv/installed $(BENCH_VENV)/installed:
+	test -x $(@D)/bin/pip || python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@

@@ -1,0 +1,18 @@
+#!/bin/sh
+# Runs every test of a finished build, on each instruction set that this CPU has.
+set -eu
+
+build=$1
+python=.venv/bin/python
+export RUNNEL_BUILD="$PWD/$build" PYTHONPATH="$PWD/$build/python"
+pytest="$python -m pytest -q --numprocesses ${2:-auto}"
+
+instruction_sets=$($python -c 'import runnel; print(runnel.devices()[0].details["instruction sets"].replace(",", ""))')
+for isa in $instruction_sets; do
+  echo "== Tests on $isa"
+  RUNNEL_ISA=$isa "$build/tests/runnel_tests" --gtest_brief=1
+  RUNNEL_ISA=$isa $pytest -m "not any_isa"
+done
+
+echo "== Tests that no instruction set affects"
+$pytest -m any_isa
