@@ -16,6 +16,8 @@ add_compile_options(-Wall -Wextra -Wshadow)
 
 include(cmake/Require.cmake)
 add_subdirectory(src)
+add_subdirectory(src/cli)
+include(cmake/Install.cmake)
 
 # pip names its own interpreter. In a checkout, the module is built once there is a .venv to build it for.
 if(NOT SKBUILD AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)

@@ -8,7 +8,7 @@ nanobind_add_module(runnel_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTR
 target_compile_options(nanobind-static PRIVATE -w)
 target_include_directories(runnel_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(runnel_python SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
-target_link_libraries(runnel_python PRIVATE runnel_engine)
+target_link_libraries(runnel_python PRIVATE runnel_cli runnel_engine)
 set_target_properties(runnel_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY runnel)
 
 if(SKBUILD)

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 
 #include "base/error.h"
+#include "cli/command_line.h"
 #include "native/arrays.h"
 #include "native/session.h"
 
@@ -101,6 +102,13 @@ nb::dict run_model(const Model& model, nb::handle inputs, nb::handle outputs, st
   return Call(model, inputs, outputs, timeout, cancel).run_on(model);
 }
 
+int run_command(nb::handle arguments) {
+  const std::vector<std::string> texts = to_names(arguments);
+  set_warning_handler({});
+  const nb::gil_scoped_release release;
+  return cli::run_command_line(texts);
+}
+
 template <class Class, class Run>
 void define_run(Class& type, Run run) {
   type.def("run", run, "inputs"_a = nb::none(), "outputs"_a = nb::none(), "timeout"_a = nb::none(),
@@ -154,6 +162,7 @@ void define_functions(nb::module_& module) {
              "`device` is a name from devices(), and `precision` is \"full\" or \"fast\". `threads` caps one run.\n"
              "`outputs` replaces the model's own, and may name inner tensors. `memory_limit` is in bytes, for the\n"
              "weights and all live runs together.");
+  module.def("main", &run_command, "arguments"_a, "The `runnel` command. Returns its exit status.");
   module.def("devices", &describe_devices, "The devices that load() knows, whether or not they can be used here.");
 }
 

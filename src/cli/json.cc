@@ -1,0 +1,209 @@
+#include "cli/json.h"
+
+#include <functional>
+#include <nlohmann/json.hpp>
+
+#include "base/elements.h"
+#include "cli/bench.h"
+#include "cli/files.h"
+#include "cli/run.h"
+#include "cli/test.h"
+#include "cli/values.h"
+
+namespace runnel::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Larger tensors give only their statistics; -o writes them whole.
+constexpr int64_t kMostElements = 4096;
+
+std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+void print(const Json& json) { fmt::print("{}", dump(json)); }
+
+template <class Range, class Convert>
+Json array_of(const Range& items, const Convert& convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json elements_json(const Tensor& tensor) {
+  const Tensor dense = as_reals(tensor.dense());
+  if (dense.dtype() == DType::kString) return array_of(dense.values<std::string>(), std::identity());
+  if (dense.dtype() == DType::kBool) return array_of(dense.values<bool>(), std::identity());
+  return with_wide_type(dense.dtype(), [&]<class T> { return array_of(widen<T>(dense), std::identity()); });
+}
+
+Json tensor_type_json(const Tensor& tensor) {
+  return {{"dtype", to_string(tensor.dtype())}, {"shape", array_of(tensor.shape(), std::identity())}};
+}
+
+Json value_json(const Value& value) {
+  switch (value.kind()) {
+    case Value::Kind::kSequence: return {{"items", array_of(value.sequence(), value_json)}};
+    case Value::Kind::kMap:
+      return {{"keys", elements_json(value.map().keys)}, {"values", elements_json(value.map().values)}};
+    case Value::Kind::kNone: return Json::object();
+    case Value::Kind::kTensor: break;
+  }
+  Json json = tensor_type_json(value.tensor());
+  if (const auto statistics = statistics_of(value)) {
+    json["min"] = statistics->least;
+    json["mean"] = statistics->mean;
+    json["max"] = statistics->most;
+    json["not_finite"] = statistics->not_finite;
+  }
+  if (value.tensor().size() <= kMostElements) json["values"] = elements_json(value.tensor());
+  return json;
+}
+
+Json named(const std::string& name, const Json& facts) {
+  Json json = {{"name", name}};
+  json.update(facts);
+  return json;
+}
+
+Json input_json(const PreparedInput& input) {
+  Json json = named(input.name, input.value.is_tensor() ? tensor_type_json(input.value.tensor()) : Json::object());
+  json["origin"] = input.origin;
+  return json;
+}
+
+Json class_json(const RankedClass& best) {
+  return {{"index", best.index},
+          {"label", best.label.empty() ? Json() : Json(best.label)},
+          {"score", best.score},
+          {"probability", best.probability}};
+}
+
+Json axis_json(const AxisInfo& axis) {
+  if (axis.size) return *axis.size;
+  return axis.name.empty() ? Json() : Json(axis.name);
+}
+
+Json info_json(const TensorInfo& info) {
+  return {{"name", info.name},
+          {"type", to_string(info)},
+          {"dtype", info.dtype != DType::kUndefined ? Json(to_string(info.dtype)) : Json()},
+          {"shape", info.shape ? array_of(*info.shape, axis_json) : Json()}};
+}
+
+Json step_json(const StepProfile& step) {
+  return {{"kernel", step.kernel},
+          {"nodes", step.nodes},
+          {"result", step.result},
+          {"seconds", step.seconds},
+          {"flops", step.flops}};
+}
+
+Json case_json(const CaseResult& result) {
+  return {{"name", result.name},       {"model", result.model},
+          {"device", result.device},   {"status", to_string(result.status)},
+          {"message", result.message}, {"outputs_compared", result.outputs_compared},
+          {"seconds", result.seconds}};
+}
+
+}  // namespace
+
+void print_json(const RunReport& report) {
+  Json json = {{"inputs", array_of(report.inputs, input_json)}, {"outputs", Json::array()}};
+  for (size_t i = 0; i < report.outputs.size(); ++i) {
+    json["outputs"].push_back(named(report.outputs.name(i), value_json(report.outputs[i])));
+  }
+  if (report.ranking) {
+    json["top"] = {{"output", report.ranking->output},
+                   {"softmax", report.ranking->used_softmax},
+                   {"rows", array_of(report.ranking->rows, [](const auto& row) { return array_of(row, class_json); })}};
+  }
+  json["files"] = report.files;
+  json["load_seconds"] = report.load_seconds;
+  json["run_seconds"] = report.run_seconds;
+  print(json);
+}
+
+void print_json(const BenchReport& report) {
+  const Latency& latency = report.latency;
+  Json json = {{"device", report.device},
+               {"threads", report.threads},
+               {"inputs", array_of(report.inputs, input_json)},
+               {"load_seconds", report.load_seconds},
+               {"first_run_seconds", report.first_run_seconds},
+               {"runs", report.runs},
+               {"latency_seconds",
+                {{"min", latency.least},
+                 {"median", latency.median},
+                 {"p90", latency.p90},
+                 {"p99", latency.p99},
+                 {"max", latency.most},
+                 {"mean", latency.mean}}},
+               {"peak_memory_bytes", report.peak_memory}};
+  if (report.profile) {
+    json["peak_flops_per_second"] = report.profile->peak_flops;
+    json["steps"] = array_of(report.profile->steps, step_json);
+  }
+  print(json);
+}
+
+void print_json(const TestReport& report) {
+  print({{"succeeded", report.succeeded()},
+         {"passed", report.count(Status::kPassed)},
+         {"failed", report.count(Status::kFailed)},
+         {"skipped", report.count(Status::kSkipped)},
+         {"unused_skips", report.unused_skips},
+         {"cases", array_of(report.cases, case_json)}});
+}
+
+void print_json(const ModelSummary& summary) {
+  print({{"format", summary.format},
+         {"producer", summary.producer},
+         {"inputs", array_of(summary.inputs, info_json)},
+         {"outputs", array_of(summary.outputs, info_json)},
+         {"metadata", summary.metadata},
+         {"operators", summary.operators},
+         {"weight_count", summary.weight_count},
+         {"weight_bytes", summary.weight_bytes},
+         {"flops", summary.flops ? Json(*summary.flops) : Json()},
+         {"obstacles", summary.obstacles}});
+}
+
+void print_json(const std::vector<DeviceInfo>& devices) {
+  print(array_of(devices, [](const DeviceInfo& device) {
+    Json details = Json::object();
+    for (const auto& [label, fact] : device.details) details[label] = fact;
+    return Json{{"name", device.name}, {"available", device.available}, {"details", details}};
+  }));
+}
+
+std::string trace_json(const std::vector<StepProfile>& steps) {
+  constexpr double kMicroseconds = 1e6;
+  const auto event = [](const StepProfile& step) {
+    return Json{{"name", step.kernel},
+                {"ph", "X"},
+                {"ts", step.start_seconds * kMicroseconds},
+                {"dur", step.seconds * kMicroseconds},
+                {"pid", 1},
+                {"tid", 1},
+                {"args", step_json(step)}};
+  };
+  return dump({{"traceEvents", array_of(steps, event)}});
+}
+
+std::string valid_utf8(const std::string& text) { return Json::parse(dump(text)).get<std::string>(); }
+
+std::vector<std::string> parse_json_labels(const Bytes& file) try {
+  const Json root = Json::parse(as_text(file));
+  const Json& table = root.contains("id2label") ? root["id2label"] : root;
+  std::vector<std::string> labels;
+  for (size_t index = 0; index < table.size(); ++index) {
+    const Json& entry = table.is_array() ? table.at(index) : table.at(std::to_string(index));
+    // Keras lists ImageNet's classes as [identifier, name].
+    labels.push_back((entry.is_array() && !entry.empty() ? entry.back() : entry).get<std::string>());
+  }
+  return labels;
+} catch (const Json::exception& error) {
+  fail(ErrorCode::kParse, "expected a list of labels, or an object that maps each index to one ({})", error.what());
+}
+
+}  // namespace runnel::cli

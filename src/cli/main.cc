@@ -1,0 +1,6 @@
+#include <string>
+#include <vector>
+
+#include "cli/command_line.h"
+
+int main(int count, char** arguments) { return runnel::cli::run_command_line({arguments + 1, arguments + count}); }

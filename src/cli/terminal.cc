@@ -1,0 +1,58 @@
+#include "cli/terminal.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/text.h"
+
+namespace runnel::cli {
+namespace {
+
+bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
+
+size_t width_of(std::string_view text) { return std::ranges::count_if(text, starts_character); }
+
+void replace_status_line(std::string_view text) {
+  if (isatty(STDERR_FILENO) == 0) return;
+  std::fflush(stdout);
+  fmt::print(stderr, "\r\x1b[K{}", shortened(text, 79));
+}
+
+}  // namespace
+
+void print_table(std::string_view alignment, const std::vector<Row>& rows) {
+  std::vector<size_t> widths(alignment.size());
+  for (const Row& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      widths[column] = std::max(widths[column], width_of(row[column]));
+    }
+  }
+  for (const Row& row : rows) {
+    std::string line;
+    for (size_t column = 0; column < row.size(); ++column) {
+      if (widths[column] == 0) continue;
+      const std::string padding(widths[column] - width_of(row[column]), ' ');
+      line += "  " + (alignment[column] == '>' ? padding + row[column] : row[column] + padding);
+    }
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+std::string shortened(std::string_view text, size_t width) {
+  const bool is_too_long = width_of(text) > width;
+  std::string line;
+  size_t characters = 0;
+  for (const char byte : text) {
+    if (starts_character(byte) && ++characters == width && is_too_long) return line + "…";
+    line += static_cast<unsigned char>(byte) < ' ' ? ' ' : byte;
+  }
+  return line;
+}
+
+Progress::Progress(std::string_view text) { replace_status_line(text); }
+
+Progress::~Progress() { replace_status_line(""); }
+
+}  // namespace runnel::cli

@@ -1,0 +1,38 @@
+// What a person sees: aligned tables on standard output, and progress on standard error.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace runnel::cli {
+
+using Row = std::vector<std::string>;
+
+/// Prints indented rows. `alignment` has '<' or '>' for each column.
+void print_table(std::string_view alignment, const std::vector<Row>& rows);
+
+/// The text on one line of at most `width` characters.
+std::string shortened(std::string_view text, size_t width);
+
+/// A line of progress on standard error, for as long as this lives. It is shown only on a terminal.
+class Progress {
+ public:
+  explicit Progress(std::string_view text);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+};
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace runnel::cli
