@@ -1,15 +1,12 @@
 #include "rewrite/rules.h"
 
 namespace runnel {
-namespace {
 
 Rules joined(std::initializer_list<Rules> groups) {
   Rules all;
   for (const Rules& group : groups) all.insert(all.end(), group.begin(), group.end());
   return all;
 }
-
-}  // namespace
 
 std::shared_ptr<const Graph> optimize(std::shared_ptr<const Graph> graph, bool widen_halves) {
   // Formulas are recognised as they were written, before moving transposes and folding constants scatter them.

@@ -19,8 +19,12 @@ Rules folding_rules();
 /// Computes in float32 where the model has 16-bit floats, and rounds only where it says Cast or gives a result.
 Rules widening_rules();
 
-/// Turns a transpose that moves only axes of size 1 into a reshape. That hides it from the rules above, so it comes last.
+/// Turns a transpose that moves only axes of size 1 into a reshape. That hides it from the rules above, so it comes
+/// last.
 Rule reshape_trivial_transposes();
+
+/// One list out of several.
+Rules joined(std::initializer_list<Rules> groups);
 
 /// All of the above in the right order, with `widening_rules` if asked.
 std::shared_ptr<const Graph> optimize(std::shared_ptr<const Graph> graph, bool widen_halves);

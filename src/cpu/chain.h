@@ -1,0 +1,61 @@
+// Convolutions, products with constant weights and pooling, with all that is fused into them.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "cpu/program.h"
+#include "cpu/target.h"
+#include "graph/rewrite.h"
+#include "ops/conv.h"
+#include "runtime/step.h"
+
+namespace runnel::cpu {
+
+/// One layer, followed by its tile steps: bias, addend, bounds, program.
+struct Stage {
+  enum class Kind : uint8_t { kProduct, kDepthwise, kPool };
+
+  /// The stage's inputs, from `first_input` on. Any may be left out. The program's inputs but the first follow them.
+  enum Input : uint8_t { kWeights, kBias, kAddend, kFirstOperand };
+
+  Kind kind;
+  Window window{};  ///< Empty for a matrix product.
+  int64_t groups = 1;
+  Dim input_channels = 0;  ///< Like `channels`, unused by pooling.
+  Dim channels = 0;
+  PoolKind pool = PoolKind::kMax;
+  Bounds bounds{};
+  Program program{};
+  int first_input = 1;
+
+  int input(Input which) const { return first_input + which; }
+  int end_of_inputs() const { return input(kFirstOperand) + std::max(program.inputs - 1, 0); }
+  bool is_pointwise() const;
+  Dims output_shape(const Dims& input) const;
+  bool operator==(const Stage&) const = default;
+};
+
+/// Stages of which each reads only the one before, the first reading input 0. Where their intermediate images would not
+/// stay in the cache, they run depth-first, a strip of rows at a time.
+struct Chain {
+  static constexpr std::string_view kName = "Chain";
+  const Target* target;
+  std::vector<Stage> stages;
+
+  bool operator==(const Chain&) const = default;
+  std::string describe() const;
+  Type infer(const InferContext& c) const;
+  void eval(const EvalContext& c) const;
+  double flops(const InferContext& c, const Shape& output) const;
+};
+
+std::unique_ptr<const Step> make_step(const Target& target, const Chain& op, const Node& node);
+
+/// Makes chains of one stage, and takes in a bias, an addend and a clamp. These come before `elementwise_rules`.
+Rules layer_rules(const Target& target);
+
+/// Takes in programs, and joins chains. These come after.
+Rules chain_rules();
+
+}  // namespace runnel::cpu

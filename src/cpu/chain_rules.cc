@@ -1,0 +1,200 @@
+#include <algorithm>
+
+#include "cpu/chain.h"
+#include "cpu/elementwise.h"
+#include "cpu/tile_driver.h"
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/views.h"
+#include "rewrite/products.h"
+
+namespace runnel::cpu {
+namespace {
+
+/// Packs a matrix of weights into panels, group after group. As a node, it is part of the weights' recipe.
+struct Pack {
+  static constexpr std::string_view kName = "Pack";
+  const Target* target;
+  int64_t groups;
+  bool is_transposed;  ///< Whether the input is [columns, depth].
+
+  Panels panels(const Shape& matrix) const {
+    return {target->kernels, matrix[is_transposed ? 1 : 0], matrix[is_transposed ? 0 : 1] / groups};
+  }
+
+  bool operator==(const Pack&) const = default;
+
+  Type infer(const InferContext& c) const {
+    return Type::tensor(DType::kFloat32, {Dim(groups) * panels(shape_of(c.tensor(0).shape)).size()});
+  }
+
+  void eval(const EvalContext& c) const {
+    const Tensor& matrix = c.input(0);
+    const Panels layout = panels(matrix.shape());
+    const int64_t row_stride = matrix.strides()[is_transposed ? 1 : 0];
+    const int64_t column_stride = matrix.strides()[is_transposed ? 0 : 1];
+    for (int64_t group = 0; group < groups; ++group) {
+      pack_panels(target->kernels,
+                  {matrix.data<float>() + group * layout.columns() * column_stride, row_stride, column_stride}, layout,
+                  layout.all(), c.output().data<float>() + group * layout.size());
+    }
+  }
+};
+
+bool has_fixed_weights(const Node& node) {
+  return is_float_work(node) && is_weighted_product(node.output()) && product(node.input(1).shape()) != 0;
+}
+
+/// What the row kernels of depthwise convolution and pooling can slide.
+bool is_row_window(const Window& window) {
+  return !window.empty() && window.size() <= 3 &&
+         window_shape(window).count() / window.back().size <= WindowRow::kMostRows;
+}
+
+Wire matmul_as_chain(const Target& target, const Node& node) {
+  if (node.op.as<MatMul>() == nullptr || !has_fixed_weights(node)) return {};
+  const Wire weights = node.input(1);
+  const bool is_transposed = weights.op<Transpose>() != nullptr;
+  const Wire packed = emit(Pack{&target, 1, is_transposed}, {is_transposed ? weights.operand(0) : weights});
+  const Stage stage{.kind = Stage::Kind::kProduct, .input_channels = weights.dim(0), .channels = weights.dim(1)};
+  return emit(Chain{&target, {stage}}, {node.input(0), packed});
+}
+
+/// Repeats each channel, so that each filter of a depthwise convolution has one of its own.
+Wire repeat_channels(Wire x, int64_t times) {
+  if (times == 1) return x;
+  Dims shape = x.shape();
+  shape.emplace_back(times);
+  const Wire repeated = broadcast_to(unsqueeze(x, {-1}), shape);
+  shape.pop_back();
+  shape.back() = shape.back() * times;
+  return reshape(repeated, shape);
+}
+
+Wire conv_as_chain(const Target& target, const Node& node) {
+  const auto* conv = node.op.as<Conv>();
+  if (conv == nullptr || conv->window.size() > 3 || !has_fixed_weights(node)) return {};
+  const Wire x = node.input(0);
+  const Wire filters = node.input(1);
+  const Dim& count = filters.dim(0);
+  const Wire matrix = reshape(filters, {count, floor_div(product(filters.shape()), count)});
+  Stage stage{Stage::Kind::kProduct, conv->window, conv->groups, filters.dim(-1) * conv->groups, count};
+  if (conv->groups == 1 || filters.dim(-1) != 1 || !is_row_window(conv->window)) {
+    return emit(Chain{&target, {stage}}, {x, emit(Pack{&target, conv->groups, /*is_transposed=*/true}, {matrix})});
+  }
+  stage.kind = Stage::Kind::kDepthwise;
+  stage.input_channels = count;
+  return emit(Chain{&target, {stage}}, {repeat_channels(x, count.value() / conv->groups), transpose(matrix, {1, 0})});
+}
+
+Wire pool_as_chain(const Target& target, const Node& node) {
+  const auto* pool = node.op.as<Pool>();
+  if (pool == nullptr || !is_float_work(node) || !is_row_window(pool->window)) return {};
+  return emit(Chain{&target, {{.kind = Stage::Kind::kPool, .window = pool->window, .pool = pool->kind}}}, node.inputs);
+}
+
+/// A chain whose result has one use, open for additions to its end.
+struct OpenChain {
+  Chain chain;
+  Wires inputs;
+
+  static std::optional<OpenChain> of(Wire wire) {
+    if (wire.op<Chain>() == nullptr || wire.uses() != 1) return std::nullopt;
+    OpenChain open{*wire.op<Chain>(), wire.producer()->inputs};
+    open.inputs.resize(open.last().end_of_inputs());
+    return open;
+  }
+
+  Stage& last() { return chain.stages.back(); }
+  Wire& slot(Stage::Input which) { return inputs[last().input(which)]; }
+  Wire close() const { return emit(chain, inputs); }
+};
+
+Wire take_addition(const Binary& op, const Node& node) {
+  if (op.kind != BinaryKind::kAdd) return {};
+  // The later of two candidates, so that the other's result need not wait for it.
+  const int later = node.input(0).id() > node.input(1).id() ? 0 : 1;
+  for (const int side : {later, 1 - later}) {
+    const Wire y = node.input(side);
+    const Wire other = node.input(1 - side);
+    std::optional<OpenChain> open = OpenChain::of(y);
+    if (!open || open->last().kind == Stage::Kind::kPool || open->last().bounds != Bounds{}) continue;
+    if (other.is_constant() && is_per_channel(other, y) && !open->slot(Stage::kBias)) {
+      open->slot(Stage::kBias) = as_channel_vector(other, y);
+      return open->close();
+    }
+    if (other.shape() == y.shape() && open->last().kind == Stage::Kind::kProduct && !open->slot(Stage::kAddend)) {
+      open->slot(Stage::kAddend) = other;
+      return open->close();
+    }
+  }
+  return {};
+}
+
+Wire take_clamp(const Unary& op, const Node& node) {
+  std::optional<OpenChain> open = OpenChain::of(node.input(0));
+  if (op.kind != UnaryKind::kClamp || !open || open->last().kind == Stage::Kind::kPool ||
+      open->last().bounds != Bounds{}) {
+    return {};
+  }
+  open->last().bounds = {static_cast<float>(op.alpha), static_cast<float>(op.beta)};
+  return open->close();
+}
+
+Program with_inputs_swapped(Program program, int first, int second) {
+  for (Program::Instruction& instruction : program.instructions) {
+    for (int* id : {&instruction.a, &instruction.b}) {
+      if (*id == first || *id == second) *id = first + second - *id;
+    }
+  }
+  return program;
+}
+
+Wire take_program(const Elementwise& op, const Node& node) {
+  for (int i = 0; i < std::ssize(node.inputs); ++i) {
+    const Wire y = node.input(i);
+    const auto lines_up = [&](Wire other) { return other.shape() == y.shape() || is_per_channel(other, y); };
+    std::optional<OpenChain> open = OpenChain::of(y);
+    if (!open || !open->last().program.empty() || !std::ranges::all_of(node.inputs, lines_up)) continue;
+    Wires operands = node.inputs;
+    std::swap(operands[0], operands[i]);
+    open->last().program = with_inputs_swapped(op.program, 0, i);
+    open->inputs.insert(open->inputs.end(), operands.begin() + 1, operands.end());
+    return open->close();
+  }
+  return {};
+}
+
+/// A product, then a depthwise convolution or pooling, then a pointwise product, or two of those: MobileNet's block. In
+/// a longer chain, each thread would have to compute too many of its neighbour's rows again.
+bool is_worth_joining(const std::vector<Stage>& before, const Stage& next) {
+  const Stage& last = before.back();
+  if (last.window.size() != 2 || next.window.size() != 2) return false;
+  if (next.kind != Stage::Kind::kProduct) return before.size() == 1 && last.kind == Stage::Kind::kProduct;
+  return next.is_pointwise() && last.kind == Stage::Kind::kDepthwise;
+}
+
+Wire join_chains(const Chain& op, const Node& node) {
+  std::optional<OpenChain> open = OpenChain::of(node.input(0));
+  if (!open || op.stages.size() != 1 || !is_worth_joining(open->chain.stages, op.stages[0])) return {};
+  open->chain.stages.push_back(op.stages[0]);
+  open->last().first_input = static_cast<int>(open->inputs.size());
+  open->inputs.insert(open->inputs.end(), node.inputs.begin() + 1, node.inputs.end());
+  return open->close();
+}
+
+}  // namespace
+
+Rules layer_rules(const Target& target) {
+  const auto bound = [&target](Wire (*apply)(const Target&, const Node&)) {
+    return [&target, apply](const Node& node) { return apply(target, node); };
+  };
+  return {
+      {"pack-matmul", bound(matmul_as_chain)}, {"pack-conv", bound(conv_as_chain)}, {"tune-pool", bound(pool_as_chain)},
+      rule("fuse-addition", take_addition),    rule("fuse-clamp", take_clamp),
+  };
+}
+
+Rules chain_rules() { return {rule("fuse-program", take_program), rule("join-chains", join_chains)}; }
+
+}  // namespace runnel::cpu

@@ -1,0 +1,81 @@
+#include "cpu/device.h"
+
+#include <fstream>
+
+#include "base/cpu_limits.h"
+#include "base/float_mode.h"
+#include "cpu/chain.h"
+#include "cpu/elementwise.h"
+#include "cpu/steps.h"
+#include "rewrite/rules.h"
+#include "runtime/plan.h"
+
+namespace runnel::cpu {
+namespace {
+
+template <class... Ops>
+StepPtr first_step(const Target& target, const Node& node) {
+  StepPtr step;
+  const auto attempt = [&](const auto* op) {
+    if (op != nullptr) step = make_step(target, *op, node);
+  };
+  (attempt(node.op.as<Ops>()), ...);
+  return step;
+}
+
+StepPtr tuned_step(const Target& target, const Node& node) {
+  if (node.outputs.empty() || !is_float_work(node)) return nullptr;
+  return first_step<Attention, Chain, Elementwise, Gru, LayerNorm, Lstm, MatMul, OverlapAdd, Reduce, Resize, Softmax>(
+      target, node);
+}
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(Isa isa, int threads) : target_(target_for(isa)), threads_(threads) {}
+
+  std::shared_ptr<const Executable> compile(std::shared_ptr<const Graph> graph) const override {
+    const StepSource source{.make_step = [&target = target_](const Node& node) { return tuned_step(target, node); },
+                            .copy = make_copy_step(target_),
+                            .float_mode = FloatModeScope::kFlushDenormals};
+    return std::make_shared<Plan>(shared_from_this(), fuse(std::move(graph), target_.kernels.isa), source, threads_);
+  }
+
+ private:
+  const Target& target_;
+  int threads_;
+};
+
+std::string processor_name() {
+  std::ifstream facts("/proc/cpuinfo");
+  for (std::string line; std::getline(facts, line);) {
+    if (line.starts_with("model name") && line.find(": ") != std::string::npos) return line.substr(line.find(": ") + 2);
+  }
+  return "unnamed";
+}
+
+}  // namespace
+
+std::shared_ptr<const Device> make_device(Isa isa, int threads) { return std::make_shared<CpuDevice>(isa, threads); }
+
+std::shared_ptr<const Graph> fuse(std::shared_ptr<const Graph> graph, Isa isa) {
+  const Target& target = target_for(isa);
+  graph = optimize(std::move(graph), /*widen_halves=*/true);
+  // What registers can do to a tile is claimed first, and the rest becomes programs, which are fused whole.
+  for (const Rules& stage : {joined({resampling_rules(), row_rules(target), layer_rules(target)}),
+                             elementwise_rules(target), chain_rules()}) {
+    graph = rewrite(graph, stage);
+  }
+  return graph;
+}
+
+DeviceInfo describe_device() {
+  const ThreadCount threads = default_thread_count();
+  return {"cpu",
+          true,
+          {{"processor", processor_name()},
+           {"instruction sets", join(supported_isas())},
+           {"in use", to_string(chosen_isa())},
+           {"threads", fmt::format("{} ({})", threads.count, threads.reason)}}};
+}
+
+}  // namespace runnel::cpu

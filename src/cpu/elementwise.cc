@@ -1,0 +1,176 @@
+#include "cpu/elementwise.h"
+
+#include <algorithm>
+
+namespace runnel::cpu {
+namespace {
+
+/// The operands as a stack of matrices, with as few and as long axes as their strides allow.
+class BroadcastLoop {
+ public:
+  explicit BroadcastLoop(const EvalContext& c) : shape_(c.output().shape()) {
+    for (int i = 0; i < c.size(); ++i) strides_.push_back(Layout::of(c.input(i)).broadcast(shape_).strides);
+    strides_.push_back(c.output().strides());
+    merge_axes(shape_, strides_);
+    // A last axis of size 1 has gone, and what is last now may have gaps.
+    const auto has_gaps = [](const Strides& strides) { return strides.back() != 0 && strides.back() != 1; };
+    if (std::ranges::any_of(strides_, has_gaps)) insert_axis(shape_.rank());
+    if (shape_.rank() == 1) insert_axis(0);
+    rows_ = shape_.slice(0, shape_.rank() - 1);
+  }
+
+  Extent extent() const { return {rows_.count(), shape_.back()}; }
+
+  void run(const Elementwise& op, const EvalContext& c, Range rows, Range columns) const {
+    const int row_axis = shape_.rank() - 2;
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const auto at = [&](const Tensor& tensor, const Strides& strides) {
+        const int64_t offset = offset_of(row, rows_, strides) + columns.begin * strides.back();
+        return Rows{tensor.data<float>() + offset, strides[row_axis]};
+      };
+      std::array<Operand, Program::kMostInputs> operands;
+      for (int i = 0; i < c.size(); ++i) operands[i] = {at(c.input(i), strides_[i]), strides_[i].back() == 0};
+      const int64_t count = std::min(rows.end - row, rows_.back() - row % rows_.back());
+      op.program.run(op.target->kernels, operands, at(c.output(), strides_.back()), {count, columns.size()});
+      row += count;
+    }
+  }
+
+ private:
+  void insert_axis(int position) {
+    const auto insert = [&](Shape& values) {
+      values.push_back(1);
+      std::rotate(values.begin() + position, values.end() - 1, values.end());
+    };
+    insert(shape_);
+    std::ranges::for_each(strides_, insert);
+  }
+
+  Shape shape_;
+  Shape rows_;
+  std::vector<Strides> strides_;  // The output's last.
+};
+
+class ElementwiseStep final : public Step {
+ public:
+  ElementwiseStep(const Elementwise& op, std::optional<int> overwritten) : op_(op), overwritten_(overwritten) {}
+
+  Access reads(int /*input*/) const override { return Access::kUnitStride; }
+  Access writes() const override { return Access::kUnitStride; }
+  std::optional<int> overwrites() const override { return overwritten_; }
+
+  Task prepare(const EvalContext& operands) const override {
+    const auto run = [&op = op_, loop = BroadcastLoop(operands)](const EvalContext& c) {
+      constexpr int64_t kPiece = 2048;  // Long rows are shared out too.
+      const auto [rows, columns] = loop.extent();
+      const auto passes = static_cast<double>(op.program.instructions.size() + c.size());
+      const double each = op.target->pass_nanoseconds(passes / 2);
+      if (rows * kPiece >= columns) {
+        c.run().for_ranges(rows, each * static_cast<double>(columns),
+                           [&](Range part, int /*seat*/) { loop.run(op, c, part, {0, loop.extent().columns}); });
+        return;
+      }
+      c.run().for_ranges(ceil_div(columns, kPiece), each * static_cast<double>(rows * kPiece),
+                         [&](Range part, int /*seat*/) {
+                           loop.run(op, c, {0, loop.extent().rows},
+                                    {part.begin * kPiece, std::min(part.end * kPiece, loop.extent().columns)});
+                         });
+    };
+    return {to_string(op_.program), run};
+  }
+
+ private:
+  const Elementwise& op_;
+  std::optional<int> overwritten_;
+};
+
+/// Collects instructions from several programs into one, with each wire as one input.
+class ProgramBuilder {
+ public:
+  /// Adds a node's program, with the program behind `inlined` in that input's place. Returns its result's number.
+  int add(const Node& node, Wire inlined) {
+    const Program& program = node.op.as<Elementwise>()->program;
+    std::vector<int> ids;
+    for (const Wire& input : node.inputs) {
+      if (input == inlined && !inlined_id_) inlined_id_ = add(*inlined.producer(), {});
+      ids.push_back(input == inlined ? *inlined_id_ : input_id(input));
+    }
+    for (Program::Instruction instruction : program.instructions) {
+      instruction.a = ids[instruction.a];
+      instruction.b = ids[instruction.b];
+      ids.push_back(-static_cast<int>(instructions_.size()) - 1);  // Negative until the inputs have been counted.
+      instructions_.push_back(instruction);
+    }
+    return ids.back();
+  }
+
+  Wire finish(const Target& target) {
+    if (inputs_.size() > Program::kMostInputs || instructions_.size() > Program::kMostInstructions) return {};
+    const auto count = static_cast<int>(inputs_.size());
+    for (Program::Instruction& instruction : instructions_) {
+      for (int* id : {&instruction.a, &instruction.b}) *id = *id < 0 ? count - *id - 1 : *id;
+    }
+    return emit(Elementwise{&target, {count, instructions_}}, inputs_);
+  }
+
+ private:
+  int input_id(Wire wire) {
+    if (std::ranges::count(inputs_, wire) == 0) inputs_.push_back(wire);
+    return static_cast<int>(std::ranges::find(inputs_, wire) - inputs_.begin());
+  }
+
+  Wires inputs_;
+  std::vector<Program::Instruction> instructions_;
+  std::optional<int> inlined_id_;
+};
+
+Wire join_programs(const Elementwise& op, const Node& node) {
+  for (const Wire& input : node.inputs) {
+    // An input that is broadcast would be computed again for each repeat.
+    const bool is_private =
+        input.op<Elementwise>() != nullptr && input.uses() == std::ranges::count(node.inputs, input);
+    if (!is_private || input.shape() != node.output().shape()) continue;
+    ProgramBuilder builder;
+    builder.add(node, input);
+    if (const Wire joined = builder.finish(*op.target)) return joined;
+  }
+  return {};
+}
+
+Wire drop_repeated_inputs(const Elementwise& op, const Node& node) {
+  ProgramBuilder builder;
+  builder.add(node, {});
+  return builder.finish(*op.target);
+}
+
+}  // namespace
+
+Type Elementwise::infer(const InferContext& c) const {
+  Dims shape;
+  for (int input = 0; input < c.size(); ++input) shape = broadcast_dims(shape, c.tensor(input).shape);
+  return Type::tensor(DType::kFloat32, shape);
+}
+
+void Elementwise::eval(const EvalContext& c) const {
+  if (c.output().size() > 0) ElementwiseStep(*this, std::nullopt).prepare(c).run(c);
+}
+
+std::unique_ptr<const Step> make_step(const Target& /*target*/, const Elementwise& op, const Node& node) {
+  const auto is_spent = [&](Wire input) { return input.uses() == 1 && input.shape() == node.output().shape(); };
+  const auto found = std::ranges::find_if(node.inputs, is_spent);
+  return std::make_unique<ElementwiseStep>(
+      op, found != node.inputs.end() ? std::optional(static_cast<int>(found - node.inputs.begin())) : std::nullopt);
+}
+
+Rules elementwise_rules(const Target& target) {
+  const auto as_program = [&target](const Node& node) {
+    if (!is_float_work(node)) return Wire();
+    const std::optional<Program> program = Program::of(node.op);
+    return program ? emit(Elementwise{&target, *program}, node.inputs) : Wire();
+  };
+  return {{"elementwise-program", as_program},
+          rule("join-programs", join_programs),
+          rule("drop-repeated-inputs", drop_repeated_inputs)};
+}
+
+}  // namespace runnel::cpu

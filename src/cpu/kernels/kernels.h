@@ -1,0 +1,226 @@
+// The tuned kernels of one instruction set. Each runs on one thread, and sees only pointers and sizes. All work on
+// float32 with strides counted in elements, and touch nothing outside the sizes given.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+
+#include "cpu/kernels/isa.h"
+
+namespace runnel::cpu {
+
+/// Rows that are contiguous and `stride` apart.
+template <class T>
+struct RowsOf {
+  T* data = nullptr;
+  int64_t stride = 0;
+
+  T* row(int64_t index) const { return data + index * stride; }
+  /// The part that starts there. Null stays null.
+  RowsOf from(int64_t first_row, int64_t first_column = 0) const {
+    return data != nullptr ? RowsOf{row(first_row) + first_column, stride} : *this;
+  }
+  operator RowsOf<const T>() const { return {data, stride}; }  // NOLINT(google-explicit-constructor)
+};
+
+using Rows = RowsOf<float>;
+using ConstRows = RowsOf<const float>;
+
+struct Extent {
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
+
+/// What a kernel clamps its results to before it stores them. NaN stays NaN.
+struct Bounds {
+  float low = -HUGE_VALF;
+  float high = HUGE_VALF;
+
+  bool operator==(const Bounds&) const = default;
+};
+
+/// c = clamp(a b + bias + addend), where `b` is one panel: [depth, a whole number of vectors], padded with zeros.
+struct PanelProduct {
+  ConstRows a;
+  const float* b;
+  Rows c;
+  Extent extent;
+  int64_t depth;
+  const float* bias;  ///< May be null.
+  ConstRows addend;   ///< May be null, and may be `c`.
+  Bounds bounds;
+  /// Memory to pull into the cache meanwhile, which is how weights stream in behind the arithmetic.
+  const float* upcoming;
+  int64_t upcoming_count;
+};
+
+/// An input of an elementwise kernel. A stride of 0 repeats its row, and `is_splat` repeats each row's first element.
+struct Operand : ConstRows {
+  bool is_splat = false;
+
+  Operand from(int64_t first_row, int64_t first_column) const {
+    return {ConstRows::from(first_row, is_splat ? 0 : first_column), is_splat};
+  }
+};
+
+/// One operation on a block of elements. The result may be either operand.
+struct ElementwiseBlock {
+  Operand a;
+  Operand b;
+  Rows result;
+  Extent extent;
+  float alpha = 0;
+  float beta = 0;
+};
+
+enum class Opcode : uint8_t {
+  kAbs,
+  kNegate,
+  kClamp,
+  kHardSigmoid,
+  kHardSwish,
+  kSwish,
+  kElu,
+  kGelu,
+  kGeluTanh,
+  kSigmoid,
+  kTanh,
+  kErf,
+  kExp,
+  kFloor,
+  kCeil,
+  kReciprocal,
+  kSqrt,
+  kAdd,  // The first with two operands.
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kMin,
+  kMax,
+  kLeaky,
+  kCount,
+};
+
+/// Consecutive pixels of one output row of a depthwise convolution or a pooling, channels last.
+struct WindowRow {
+  static constexpr int kMostRows = 64;
+
+  /// The input rows under the window, without those in the padding, and which row of the window each is.
+  std::array<const float*, kMostRows> rows;
+  std::array<int64_t, kMostRows> window_rows;
+  int64_t row_count;
+  int64_t input_width;
+  int64_t pixel_stride;
+  int64_t first_input;  ///< The column under the first pixel's first tap; negative in the padding.
+  int64_t taps;         ///< Along the row.
+  int64_t stride;
+  int64_t dilation;
+  Rows output;
+  Extent extent;  ///< Pixels by channels.
+
+  /// Of a convolution: [window rows, taps, channels], and [channels] or null.
+  const float* weights;
+  const float* bias;
+  Bounds bounds;
+};
+
+/// Output run `i` is the sum of `taps` input runs, at `offsets[i * taps + tap]`, with weights likewise.
+struct Blend {
+  const float* input;
+  const int64_t* offsets;
+  const float* weights;
+  int64_t taps;
+  Rows output;
+  Extent extent;
+};
+
+struct NormalizeRows {
+  ConstRows input;
+  Rows output;
+  Extent extent;
+  float epsilon;
+  bool centre;
+  const float* scale;  ///< For each column; both may be null.
+  const float* bias;
+};
+
+/// softmax(scale * input + mask) of each row.
+struct SoftmaxRows {
+  ConstRows input;
+  Rows output;
+  Extent extent;
+  float scale = 1;
+  Operand mask{};  ///< May be null.
+  bool logarithm = false;
+  bool zero_if_all_masked = false;
+};
+
+enum class Reduction : uint8_t { kSum, kMin, kMax, kCount };
+
+/// One tile of Winograd's convolution, in which n x n inputs give (n - 2) x (n - 2) outputs.
+/// The n * n transformed values of each channel lie `spacing` apart.
+struct WinogradTile {
+  static constexpr int kLargest = 6;
+
+  /// The pixels, row by row. Outside the image, an input pixel points at zeros and an output pixel is null.
+  std::array<float*, size_t{kLargest} * kLargest> pixels;
+  float* transformed;
+  int64_t spacing;
+  int64_t channels;
+
+  /// Of the output alone. The bias and the addend's pixels may be null.
+  const float* bias;
+  std::array<const float*, size_t{kLargest} * kLargest> addends;
+  Bounds bounds;
+};
+
+struct WinogradKernels {
+  int outputs;                                     ///< Along each side of a tile.
+  void (*transform_filters)(const WinogradTile&);  ///< From 3 x 3 "pixels".
+  void (*transform_input)(const WinogradTile&);
+  void (*transform_output)(const WinogradTile&);
+};
+
+struct Kernels {
+  Isa isa;
+  int64_t lanes;
+  int64_t panel_vectors;  ///< In the widest panel.
+  int64_t tile_rows;      ///< That the widest panel is multiplied by at once.
+
+  void (*multiply_panel)(const PanelProduct&);
+  std::array<WinogradKernels, 2> winograd;
+
+  std::array<void (*)(const ElementwiseBlock&), static_cast<size_t>(Opcode::kCount)> elementwise;
+
+  void (*depthwise)(const WindowRow&);
+  void (*max_pool)(const WindowRow&);
+  void (*sum_pool)(const WindowRow&);
+
+  void (*softmax)(const SoftmaxRows&);
+  void (*normalize)(const NormalizeRows&);
+  /// Each gives `factor` times the result for each row, or for each column.
+  using Reduce = void (*)(ConstRows input, Extent extent, float factor, float* results);
+  std::array<Reduce, static_cast<size_t>(Reduction::kCount)> reduce_rows;
+  std::array<Reduce, static_cast<size_t>(Reduction::kCount)> reduce_columns;
+
+  /// These two move bits, so they serve any type of four bytes. The extent is that of `from`.
+  void (*copy)(ConstRows from, Rows to, Extent extent);
+  void (*transpose)(ConstRows from, Rows to, Extent extent);
+  void (*blend)(const Blend&);
+
+  void apply(Opcode opcode, const ElementwiseBlock& block) const { elementwise[static_cast<size_t>(opcode)](block); }
+};
+
+/// For an instruction set that the processor has.
+const Kernels& kernels_for(Isa isa);
+
+// The families, one to a file.
+void add_elementwise_kernels(Isa isa, Kernels& kernels);
+void add_movement_kernels(Isa isa, Kernels& kernels);
+void add_product_kernels(Isa isa, Kernels& kernels);
+void add_row_kernels(Isa isa, Kernels& kernels);
+void add_window_kernels(Isa isa, Kernels& kernels);
+void add_winograd_kernels(Isa isa, Kernels& kernels);
+
+}  // namespace runnel::cpu

@@ -1,0 +1,94 @@
+// Transcendental functions, within a few units in the last place. They keep NaN, and take any infinity.
+// The polynomials are minimax fits over the stated ranges, lowest power first.
+#if defined(RUNNEL_CPU_KERNELS_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RUNNEL_CPU_KERNELS_MATH_INL_H
+#undef RUNNEL_CPU_KERNELS_MATH_INL_H
+#else
+#define RUNNEL_CPU_KERNELS_MATH_INL_H
+#endif
+
+#include <numbers>
+
+#include "cpu/kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::cpu::HWY_NAMESPACE {
+
+template <class... Higher>
+HWY_INLINE Vec polynomial(Vec x, float constant, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return splat(constant);
+  } else {
+    return hn::MulAdd(polynomial(x, higher...), x, splat(constant));
+  }
+}
+
+/// x * 2^n, for a whole `n` within 250 of zero.
+HWY_INLINE Vec scale_by_power_of_two(Vec x, Vec n) {
+#if HWY_TARGET == HWY_AVX3
+  return Vec{_mm512_maskz_scalef_ps(0xFFFF, x.raw, n.raw)};
+#else
+  // In two steps, since 2^n itself may be out of range.
+  const hn::RebindToSigned<Tag> integers;
+  const auto whole = hn::ConvertTo(integers, hn::IfThenZeroElse(hn::IsNaN(n), n));
+  const auto half = hn::ShiftRight<1>(whole);
+  const auto bias = hn::Set(integers, 127);
+  return x * hn::BitCast(kTag, hn::ShiftLeft<23>(half + bias)) *
+         hn::BitCast(kTag, hn::ShiftLeft<23>(whole - half + bias));
+#endif
+}
+
+/// For `x` up to 89.
+HWY_INLINE Vec exp_of_bounded(Vec x) {
+  constexpr float kLn2High = 0.693359375F;  // Short, so that its multiples are exact.
+  constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+  x = at_least(x, splat(-105));
+  const Vec n = hn::Round(x * splat(std::numbers::log2e_v<float>));
+  const Vec r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));  // Within ln(2) / 2 of zero.
+  return scale_by_power_of_two(
+      polynomial(r, 1.F, 1.F, 4.999999340e-1F, 1.666651997e-1F, 4.166839580e-2F, 8.368796785e-3F, 1.381443323e-3F), n);
+}
+
+HWY_INLINE Vec exp(Vec x) { return exp_of_bounded(at_most(x, splat(89))); }
+
+HWY_INLINE Vec sigmoid(Vec x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
+
+HWY_INLINE Vec tanh(Vec x) {
+  const Vec square = x * x;
+  const Vec series =  // For |x| below 0.55.
+      polynomial(square, -3.333331805e-1F, 1.333260168e-1F, -5.385385773e-2F, 2.107775735e-2F, -6.282471724e-3F);
+  const Vec far = splat(1) - splat(2) / (exp(hn::Abs(x + x)) + splat(1));
+  return hn::IfThenElse(square < splat(0.3025F), hn::MulAdd(x * square, series, x), hn::CopySignToAbs(far, x));
+}
+
+/// Past this, the normal distribution's tail is too small to show in a float32 result.
+inline constexpr float kFarTail = 11;
+
+/// The probability that a standard normal variable exceeds `t`, for `t` from 0 to kFarTail, within 1e-7 / max(t, 1).
+HWY_INLINE Vec normal_tail(Vec t) {
+  const Vec log2 = polynomial(t, -1.F, -1.151111001F, -4.591450949e-1F, -5.271553816e-2F, 7.406698927e-3F,
+                              -4.112813709e-4F, -7.064130101e-5F, 1.513043575e-5F, -8.499091919e-7F);
+  const Vec n = hn::Round(log2);
+  const Vec fraction =
+      polynomial(log2 - n, 1.F, 6.931469776e-1F, 2.402224208e-1F, 5.550733745e-2F, 9.671512813e-3F, 1.326472721e-3F);
+  return scale_by_power_of_two(fraction, n);
+}
+
+HWY_INLINE Vec gelu(Vec x) {
+  const Vec t = at_most(hn::Abs(x), splat(kFarTail));
+  return hn::NegMulAdd(t, normal_tail(t), at_least(x, zero()));
+}
+
+HWY_INLINE Vec erf(Vec x) {
+  const Vec square = x * x;
+  const Vec series = polynomial(square, 1.128379155F, -3.761253244e-1F, 1.128222995e-1F, -2.678195673e-2F,
+                                5.016228146e-3F, -6.111290967e-4F);  // For |x| below 0.9.
+  const Vec t = at_most(hn::Abs(x) * splat(std::numbers::sqrt2_v<float>), splat(kFarTail));
+  const Vec far = hn::NegMulAdd(splat(2), normal_tail(t), splat(1));
+  return hn::IfThenElse(square < splat(0.81F), x * series, hn::CopySignToAbs(far, x));
+}
+
+}  // namespace runnel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,134 @@
+// Depthwise convolution and pooling.
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/window.cc"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::cpu::HWY_NAMESPACE {
+namespace {
+
+// Seven sums, the taps of one window row and an input fit in 16 registers, and seven divides the usual widths.
+constexpr int kPixels = 7;
+
+/// The input columns under a block of pixels. Only a block at the edge has to check them.
+template <bool kAtEdge>
+struct Columns {
+  int64_t first;
+  int64_t width;
+  int64_t pixel_stride;
+
+  HWY_INLINE bool has(int64_t column) const {
+    return !kAtEdge || static_cast<uint64_t>(first + column) < static_cast<uint64_t>(width);
+  }
+  HWY_INLINE const float* in(const float* row, int64_t column) const { return row + (first + column) * pixel_stride; }
+};
+
+/// Adds one window row to the sums. With the taps and the stride known, each input is loaded once for all that use it.
+template <int kTaps, int kStride>
+struct FixedTaps {
+  static constexpr float kStart = 0;
+
+  static HWY_INLINE void add_row(const WindowRow& /*w*/, const auto& columns, const float* row, ConstRows taps,
+                                 auto lanes, Vec (&sums)[kPixels]) {
+    Vec weights[kTaps];
+    RUNNEL_UNROLL for (int tap = 0; tap < kTaps; ++tap) weights[tap] = lanes.load(taps.row(tap));
+    RUNNEL_UNROLL for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column) {
+      if (!columns.has(column)) continue;
+      const Vec x = lanes.load(columns.in(row, column));
+      RUNNEL_UNROLL for (int tap = column % kStride; tap < kTaps; tap += kStride) {
+        const int pixel = (column - tap) / kStride;
+        if (column >= tap && pixel < kPixels) sums[pixel] = hn::MulAdd(x, weights[tap], sums[pixel]);
+      }
+    }
+  }
+};
+
+enum class Combine : uint8_t { kWeighted, kSum, kMax };
+
+template <Combine kCombine>
+struct AnyTaps {
+  static constexpr float kStart = kCombine == Combine::kMax ? -HUGE_VALF : 0;
+
+  static HWY_INLINE void add_row(const WindowRow& w, const auto& columns, const float* row, ConstRows taps, auto lanes,
+                                 Vec (&sums)[kPixels]) {
+    for (int64_t tap = 0; tap < w.taps; ++tap) {
+      const Vec weight = kCombine == Combine::kWeighted ? lanes.load(taps.row(tap)) : splat(1);
+      RUNNEL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+        const int64_t column = pixel * w.stride + tap * w.dilation;
+        if (!columns.has(column)) continue;
+        const Vec x = lanes.load(columns.in(row, column));
+        sums[pixel] = kCombine == Combine::kMax ? greater_of(sums[pixel], x) : hn::MulAdd(x, weight, sums[pixel]);
+      }
+    }
+  }
+};
+
+template <class Taps, bool kAtEdge>
+HWY_INLINE void slide_block(const WindowRow& w, int64_t first_pixel) {
+  const Columns<kAtEdge> columns{w.first_input + first_pixel * w.stride, w.input_width, w.pixel_stride};
+  const int64_t pixels = w.extent.rows - first_pixel;
+  const ConstRows weights{w.weights, w.extent.columns};
+  const Rows output = w.output.from(first_pixel);
+  const Vec low = splat(w.bounds.low);
+  const Vec high = splat(w.bounds.high);
+  for_each_vector(w.extent.columns, [&](int64_t channel, auto lanes) RUNNEL_INLINE {
+    const Vec start = w.bias != nullptr ? lanes.load(w.bias + channel) : splat(Taps::kStart);
+    Vec sums[kPixels];
+    RUNNEL_UNROLL for (Vec& sum : sums) sum = start;
+    for (int64_t i = 0; i < w.row_count; ++i) {
+      Taps::add_row(w, columns, w.rows[i] + channel, weights.from(w.window_rows[i] * w.taps, channel), lanes, sums);
+    }
+    RUNNEL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+      if (!kAtEdge || pixel < pixels) lanes.store(clamp(sums[pixel], low, high), output.row(pixel) + channel);
+    }
+  });
+}
+
+template <class Taps>
+void slide(const WindowRow& w) {
+  const int64_t block_span = (kPixels - 1) * w.stride + (w.taps - 1) * w.dilation + 1;
+  for (int64_t pixel = 0; pixel < w.extent.rows; pixel += kPixels) {
+    const int64_t column = w.first_input + pixel * w.stride;
+    const bool is_inside = column >= 0 && column + block_span <= w.input_width && pixel + kPixels <= w.extent.rows;
+    is_inside ? slide_block<Taps, false>(w, pixel) : slide_block<Taps, true>(w, pixel);
+  }
+}
+
+void depthwise(const WindowRow& w) {
+  struct Variant {
+    int64_t taps;
+    int64_t stride;
+    void (*kernel)(const WindowRow&);
+  };
+  static constexpr auto kVariants = std::to_array<Variant>({
+      {3, 1, slide<FixedTaps<3, 1>>},
+      {3, 2, slide<FixedTaps<3, 2>>},
+      {5, 1, slide<FixedTaps<5, 1>>},
+      {5, 2, slide<FixedTaps<5, 2>>},
+      {7, 1, slide<FixedTaps<7, 1>>},
+  });
+  for (const Variant& variant : kVariants) {
+    if (w.taps == variant.taps && w.stride == variant.stride && w.dilation == 1) return variant.kernel(w);
+  }
+  slide<AnyTaps<Combine::kWeighted>>(w);
+}
+
+void add_window_kernels(Kernels& kernels) {
+  kernels.depthwise = depthwise;
+  kernels.max_pool = slide<AnyTaps<Combine::kMax>>;
+  kernels.sum_pool = slide<AnyTaps<Combine::kSum>>;
+}
+
+}  // namespace
+}  // namespace runnel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel::cpu {
+RUNNEL_EXPORT_KERNELS(add_window_kernels)
+}  // namespace runnel::cpu
+#endif

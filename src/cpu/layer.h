@@ -1,0 +1,135 @@
+// A stage of a chain, made ready for particular sizes.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+
+#include "cpu/chain.h"
+#include "cpu/tile_driver.h"
+
+namespace runnel::cpu {
+
+/// A channels-last image whose rows are counted on through its planes and its batch. It may hold only some of them: a
+/// ring of `ring_rows`, starting at `first_row`.
+struct Image {
+  Rows pixels;
+  int64_t width;
+  int64_t first_row = 0;
+  int64_t ring_rows = INT64_MAX;
+
+  Rows row(int64_t index) const { return pixels.from((index - first_row) % ring_rows * width); }
+  Rows at(int64_t pixel) const { return row(pixel / width).from(pixel % width); }
+};
+
+/// Every stage seen as having three spatial axes: planes, rows and columns.
+struct Geometry {
+  enum Axis : uint8_t { kPlanes, kRows, kColumns };
+
+  Geometry(const Stage& stage, const Shape& input_shape);
+
+  int64_t batch = 1;
+  std::array<int64_t, 3> input = {1, 1, 1};
+  std::array<int64_t, 3> output = {1, 1, 1};
+  std::array<WindowAxis, 3> window{};
+  int64_t input_channels;
+  int64_t channels;
+  Shape output_shape;
+
+  int64_t output_rows() const { return batch * output[kPlanes] * output[kRows]; }
+  int64_t output_pixels() const { return output_rows() * output[kColumns]; }
+  int64_t taps() const { return window[kPlanes].size * window[kRows].size * window[kColumns].size; }
+
+  /// Calls `visit(window row, input row)` for each row of the window over an output row; -1 stands for padding.
+  template <class Visitor>
+  void for_each_window_row(int64_t output_row, const Visitor& visit) const {
+    const int64_t y = output_row % output[kRows];
+    const int64_t z = output_row / output[kRows] % output[kPlanes];
+    const int64_t item = output_row / output[kRows] / output[kPlanes];
+    for (int64_t plane_tap = 0; plane_tap < window[kPlanes].size; ++plane_tap) {
+      const int64_t plane = window[kPlanes].position(z, plane_tap);
+      for (int64_t row_tap = 0; row_tap < window[kRows].size; ++row_tap) {
+        const int64_t row = window[kRows].position(y, row_tap);
+        const bool is_inside = plane >= 0 && plane < input[kPlanes] && row >= 0 && row < input[kRows];
+        visit(plane_tap * window[kRows].size + row_tap,
+              is_inside ? (item * input[kPlanes] + plane) * input[kRows] + row : -1);
+      }
+    }
+  }
+
+  /// Calls `visit(output row, its columns, pixels before them)` for each row that `pixels` touch.
+  template <class Visitor>
+  void for_each_row(Range pixels, const Visitor& visit) const {
+    const int64_t width = output[kColumns];
+    for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
+      const int64_t first = pixel % width;
+      const int64_t count = std::min(width - first, pixels.end - pixel);
+      visit(pixel / width, Range{first, first + count}, pixel - pixels.begin);
+      pixel += count;
+    }
+  }
+
+  /// The input rows that some output rows of a flat image read.
+  Range rows_needed(Range rows) const;
+};
+
+/// What one run gives a layer.
+struct LayerData {
+  Image input;
+  Image output;
+  const float* weights;
+  TileSteps steps;  ///< For the whole output.
+};
+
+class Layer {
+ public:
+  Layer(const Target& target, const Geometry& geometry) : target_(target), geometry_(geometry) {}
+  virtual ~Layer() = default;
+
+  const Geometry& geometry() const { return geometry_; }
+  virtual std::string kernel() const = 0;
+  virtual double nanoseconds() const = 0;
+
+  /// Computes the whole output, on as many threads as pay.
+  virtual void run(const LayerData& data, RunContext& run) const = 0;
+
+ protected:
+  const Target& target_;
+  Geometry geometry_;
+};
+
+/// A layer that can also compute any part of its output alone, and so can run depth-first.
+class StripLayer : public Layer {
+ public:
+  using Layer::Layer;
+
+  virtual int64_t scratch_floats() const { return 0; }
+  /// Computes some pixels on this thread. They do not wrap around a ring.
+  virtual void compute(const LayerData& data, Range pixels, float* scratch) const = 0;
+};
+
+/// Another form of constant weights, made when it is first needed and then shared by all threads.
+class DerivedWeights {
+ public:
+  const float* get(FunctionRef<Tensor()> derive) const {
+    const std::lock_guard lock(mutex_);
+    if (!tensor_) tensor_ = derive();
+    return tensor_->data<float>();
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::optional<Tensor> tensor_;
+};
+
+using WinogradWeights = std::array<DerivedWeights, std::tuple_size_v<decltype(Kernels::winograd)>>;
+
+std::unique_ptr<StripLayer> make_product_layer(const Target& target, const Stage& stage, const Geometry& geometry);
+std::unique_ptr<StripLayer> make_window_layer(const Target& target, const Stage& stage, const Geometry& geometry);
+
+/// Null unless Winograd's method applies and would take less than `nanoseconds`.
+std::unique_ptr<Layer> make_winograd_layer(const Target& target, const Stage& stage, const Geometry& geometry,
+                                           const EvalContext& operands, const WinogradWeights& derived,
+                                           double nanoseconds);
+
+}  // namespace runnel::cpu

@@ -1,0 +1,187 @@
+// LSTM and GRU with the usual gate functions and constant weights.
+#include <algorithm>
+
+#include "cpu/layer.h"
+#include "cpu/steps.h"
+
+namespace runnel::cpu {
+namespace {
+
+/// The operations of one time step, on [batch, hidden] matrices.
+struct Cell {
+  const Target& target;
+  Extent extent;
+
+  void apply(Opcode opcode, ConstRows a, ConstRows b, Rows result) const {
+    target.kernels.apply(opcode, {{a}, {b}, result, extent});
+  }
+
+  /// In place, on several gates that lie side by side.
+  void activate(Opcode opcode, Rows gates, int64_t count = 1) const {
+    target.kernels.apply(opcode, {{gates}, {gates}, gates, {extent.rows, count * extent.columns}});
+  }
+
+  Rows gate(Rows gates, int64_t index) const { return gates.from(0, index * extent.columns); }
+};
+
+/// Some gates' rows of the recurrent weights, packed.
+struct GateWeights {
+  const float* packed;
+  Panels panels;
+
+  void multiply(const Cell& cell, ConstRows state, const TileSteps& steps, Rows result) const {
+    cpu::multiply(cell.target, {state, cell.extent.rows, packed, panels, result}, panels.all(), steps);
+  }
+};
+
+/// Batch items never meet, so each thread takes some of them through all the steps.
+class RecurrentStep : public Step {
+ public:
+  RecurrentStep(const Target& target, const Recurrence& op, std::string name)
+      : target_(target), op_(op), name_(std::move(name)) {}
+
+  Task prepare(const EvalContext& operands) const final {
+    const Tensor& weights = operands.input(Recurrence::kWeights);
+    const int64_t hidden = weights.dim(1);
+    std::vector<GateWeights> parts;
+    for (const Range gates : gate_groups()) {
+      const Panels panels(target_.kernels, hidden, gates.size() * hidden);
+      const float* packed = packed_[parts.size()].get([&] {
+        Tensor result = Tensor::empty(DType::kFloat32, {panels.size()});
+        pack_panels(target_.kernels, {weights.data<float>() + gates.begin * hidden * hidden, 1, hidden}, panels,
+                    panels.all(), result.data<float>());
+        return result;
+      });
+      parts.push_back({packed, panels});
+    }
+    return {name_, [this, parts](const EvalContext& c) {
+              const Tensor& gates = c.input(Recurrence::kGates);
+              const auto work = static_cast<double>(gates.dim(0) * c.input(Recurrence::kWeights).size());
+              const int64_t batch = gates.dim(1);
+              const int threads =
+                  std::min<int>(c.run().threads_for(target_.product_nanoseconds(work * static_cast<double>(batch))),
+                                static_cast<int>(std::min<int64_t>(batch, INT32_MAX)));
+              parallel_for(threads, threads,
+                           [&](int64_t part, int seat) { run_items(c, parts, part_of(batch, threads, part), seat); });
+            }};
+  }
+
+ protected:
+  struct TimeStep {
+    const EvalContext& context;
+    Cell cell;
+    std::span<const GateWeights> weights;
+    int64_t first_item;
+    ConstRows given;  ///< This step's gates, before the recurrent product.
+    ConstRows before;
+    Rows after;
+    Rows gates;  ///< Scratch.
+  };
+
+  /// The gates that are multiplied together.
+  virtual std::vector<Range> gate_groups() const = 0;
+  virtual void start(const EvalContext& /*c*/, Range /*items*/) const {}
+  virtual void advance(const TimeStep& step) const = 0;
+
+  const Target& target_;
+
+ private:
+  void run_items(const EvalContext& c, std::span<const GateWeights> weights, Range items, int seat) const {
+    const Tensor& gates = c.input(Recurrence::kGates);
+    const Cell cell{target_, {items.size(), c.output().dim(-1)}};
+    const Rows scratch{c.run().scratch<float>(seat, items.size() * gates.dim(2)), gates.dim(2)};
+    ConstRows state = rows_of(c.input(Recurrence::kHidden)).from(items.begin);
+    start(c, items);
+    for (int64_t turn = 0; turn < gates.dim(0); ++turn) {
+      const int64_t row = (op_.reverse ? gates.dim(0) - 1 - turn : turn) * gates.dim(1) + items.begin;
+      const Rows next = rows_of(c.output()).from(row);
+      advance({c, cell, weights, items.begin, rows_of(gates).from(row), state, next, scratch});
+      state = next;
+    }
+    target_.kernels.copy(state, rows_of(c.output(1)).from(items.begin), cell.extent);
+  }
+
+  const Recurrence& op_;
+  std::string name_;
+  std::array<DerivedWeights, 2> packed_;
+};
+
+class LstmStep final : public RecurrentStep {
+ public:
+  using RecurrentStep::RecurrentStep;
+
+ private:
+  enum Gate : uint8_t { kInput, kOutput, kForget, kCandidate };
+
+  std::vector<Range> gate_groups() const override { return {{0, 4}}; }
+
+  void start(const EvalContext& c, Range items) const override {
+    target_.kernels.copy(rows_of(c.input(Lstm::kCell)).from(items.begin), rows_of(c.output(2)).from(items.begin),
+                         {items.size(), c.output().dim(-1)});
+  }
+
+  void advance(const TimeStep& step) const override {
+    const Cell& cell = step.cell;
+    const Rows memory = rows_of(step.context.output(2)).from(step.first_item);
+    const Rows candidate = cell.gate(step.gates, kCandidate);
+    step.weights[0].multiply(cell, step.before, {.addend = step.given}, step.gates);
+    cell.activate(Opcode::kSigmoid, step.gates, 3);
+    cell.activate(Opcode::kTanh, candidate);
+    cell.apply(Opcode::kMultiply, candidate, cell.gate(step.gates, kInput), candidate);
+    cell.apply(Opcode::kMultiply, memory, cell.gate(step.gates, kForget), memory);
+    cell.apply(Opcode::kAdd, memory, candidate, memory);
+    cell.apply(Opcode::kTanh, memory, memory, candidate);
+    cell.apply(Opcode::kMultiply, candidate, cell.gate(step.gates, kOutput), step.after);
+  }
+};
+
+class GruStep final : public RecurrentStep {
+ public:
+  using RecurrentStep::RecurrentStep;
+
+ private:
+  enum Gate : uint8_t { kUpdate, kReset, kCandidate };
+
+  std::vector<Range> gate_groups() const override { return {{0, 2}, {2, 3}}; }
+
+  void advance(const TimeStep& step) const override {
+    const Cell& cell = step.cell;
+    const Rows reset = cell.gate(step.gates, kReset);
+    const Rows candidate = cell.gate(step.gates, kCandidate);
+    const ConstRows given_candidate = step.given.from(0, kCandidate * cell.extent.columns);
+    step.weights[0].multiply(cell, step.before, {.addend = step.given}, step.gates);
+    cell.activate(Opcode::kSigmoid, step.gates, 2);
+    if (step.context.has(Gru::kCandidateBias)) {
+      step.weights[1].multiply(cell, step.before, {.bias = step.context.input(Gru::kCandidateBias).data<float>()},
+                               candidate);
+      cell.apply(Opcode::kMultiply, candidate, reset, candidate);
+      cell.apply(Opcode::kAdd, candidate, given_candidate, candidate);
+    } else {
+      cell.apply(Opcode::kMultiply, reset, step.before, reset);
+      step.weights[1].multiply(cell, reset, {.addend = given_candidate}, candidate);
+    }
+    cell.activate(Opcode::kTanh, candidate);
+    cell.apply(Opcode::kSubtract, step.before, candidate, step.after);
+    cell.apply(Opcode::kMultiply, step.after, cell.gate(step.gates, kUpdate), step.after);
+    cell.apply(Opcode::kAdd, step.after, candidate, step.after);
+  }
+};
+
+template <class T>
+bool is_usual(const T& op, const Node& node) {
+  T usual;
+  usual.reverse = op.reverse;
+  return op == usual && node.input(Recurrence::kWeights).is_constant() && !node.input(Recurrence::kLengths);
+}
+
+}  // namespace
+
+StepPtr make_step(const Target& target, const Lstm& op, const Node& node) {
+  return is_usual(op, node) && !node.input(Lstm::kPeepholes) ? std::make_unique<LstmStep>(target, op, "lstm") : nullptr;
+}
+
+StepPtr make_step(const Target& target, const Gru& op, const Node& node) {
+  return is_usual(op, node) ? std::make_unique<GruStep>(target, op, "gru") : nullptr;
+}
+
+}  // namespace runnel::cpu

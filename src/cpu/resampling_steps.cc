@@ -1,0 +1,167 @@
+// Resizing, and summing the patches of transposed convolutions.
+#include <algorithm>
+
+#include "cpu/steps.h"
+
+namespace runnel::cpu {
+namespace {
+
+/// The taps of one axis as the blend kernel takes them.
+struct AxisBlend {
+  int64_t taps = 1;
+  std::vector<int64_t> offsets = {0};
+  std::vector<float> weights = {1};
+
+  AxisBlend() = default;
+  AxisBlend(const ResizeTaps& given, int64_t stride)
+      : taps(given.count), offsets(given.positions), weights(given.weights.begin(), given.weights.end()) {
+    for (int64_t& offset : offsets) offset *= stride;
+  }
+
+  int64_t size() const { return std::ssize(offsets) / taps; }
+};
+
+/// Over one axis or two neighbours: [outer, rows, columns, inner]. An output row blends input rows, then their columns.
+class ResizeStep final : public Step {
+ public:
+  ResizeStep(const Target& target, const Resize& op) : target_(target), op_(op) {}
+
+  Task prepare(const EvalContext& operands) const override {
+    const Tensor& x = operands.input(0);
+    const auto blend_along = [&](int axis) {
+      const auto index = static_cast<int>(std::ranges::find(op_.axes, axis) - op_.axes.begin());
+      const Tensor* scales = operands.has(2) ? &operands.input(2) : nullptr;
+      return AxisBlend(op_.taps(index, x.dim(axis), operands.output().dim(axis), scales, nullptr), x.strides()[axis]);
+    };
+    const auto [first, last] = std::ranges::minmax(op_.axes);
+    Sizes sizes{x.shape().slice(0, first).count(), x.dim(last), x.strides()[last],
+                first == last ? AxisBlend() : blend_along(first), blend_along(last)};
+    return {"resize " + op_.describe(), [this, sizes = std::move(sizes)](const EvalContext& c) { run(sizes, c); }};
+  }
+
+ private:
+  struct Sizes {
+    int64_t outer;
+    int64_t input_columns;
+    int64_t inner;
+    AxisBlend rows;
+    AxisBlend columns;
+  };
+
+  void run(const Sizes& s, const EvalContext& c) const {
+    const int64_t input_row = s.input_columns * s.inner;
+    const int64_t output_row = s.columns.size() * s.inner;
+    const double nanoseconds =
+        target_.pass_nanoseconds(static_cast<double>(s.columns.taps * s.columns.size() * (s.inner + 16)));
+    c.run().for_ranges(s.outer * s.rows.size(), nanoseconds, [&](Range part, int seat) {
+      auto* blended = c.run().scratch<float>(seat, input_row);
+      for (int64_t i = part.begin; i < part.end; ++i) {
+        const float* image = c.input(0).data<float>() + i / s.rows.size() * (c.input(0).size() / s.outer);
+        const int64_t tap = i % s.rows.size() * s.rows.taps;
+        if (s.rows.taps > 1) {
+          target_.kernels.blend(
+              {image, &s.rows.offsets[tap], &s.rows.weights[tap], s.rows.taps, {blended, 0}, {1, input_row}});
+        }
+        target_.kernels.blend({s.rows.taps > 1 ? blended : image + s.rows.offsets[tap],
+                               s.columns.offsets.data(),
+                               s.columns.weights.data(),
+                               s.columns.taps,
+                               {c.output().data<float>() + i * output_row, s.inner},
+                               {s.columns.size(), s.inner}});
+      }
+    });
+  }
+
+  const Target& target_;
+  const Resize& op_;
+};
+
+/// In one or two dimensions. Each piece of an output row collects what falls on it, so threads never share a sum.
+class OverlapAddStep final : public Step {
+ public:
+  OverlapAddStep(const Target& target, const OverlapAdd& op)
+      : target_(target), down_(op.window.size() == 2 ? op.window[0] : WindowAxis{}), across_(op.window.back()) {}
+
+  Task prepare(const EvalContext& /*operands*/) const override {
+    return {"overlap-add", [this](const EvalContext& c) {
+              const Tensor& y = c.output();
+              const int64_t width = y.dim(-2);
+              const int64_t piece = std::min(width, std::max<int64_t>(8192 / y.dim(-1), 4 * across_.stride));
+              const int64_t pieces = ceil_div(width, piece);
+              const int64_t count = y.size() / y.dim(-1) / width * pieces;
+              const double nanoseconds = target_.pass_nanoseconds(static_cast<double>(c.input(0).size() + y.size())) /
+                                         static_cast<double>(count);
+              c.run().for_ranges(count, nanoseconds, [&](Range part, int /*seat*/) {
+                for (int64_t i = part.begin; i < part.end; ++i) {
+                  collect(c, i / pieces, {i % pieces * piece, std::min(width, (i % pieces + 1) * piece)});
+                }
+              });
+            }};
+  }
+
+ private:
+  void collect(const EvalContext& c, int64_t row, Range columns) const {
+    const Tensor& x = c.input(0);
+    const Tensor& y = c.output();
+    const int64_t channels = y.dim(-1);
+    const int64_t height = y.rank() == 4 ? y.dim(1) : 1;
+    const int64_t input_height = x.rank() == 4 ? x.dim(1) : 1;
+    const Rows sums = rows_of(y).from(row * y.dim(-2));
+    std::fill_n(sums.row(columns.begin), columns.size() * channels, 0);
+    for (int64_t row_tap = 0; row_tap < down_.size; ++row_tap) {
+      const int64_t distance = row % height - down_.position(0, row_tap);
+      if (distance < 0 || distance % down_.stride != 0 || distance / down_.stride >= input_height) continue;
+      const Rows patches = rows_of(x).from((row / height * input_height + distance / down_.stride) * x.dim(-2));
+      for (int64_t tap = 0; tap < across_.size; ++tap) {
+        const auto first_reaching = [&](int64_t column) {
+          return std::clamp<int64_t>(-floor_div(across_.position(0, tap) - column, across_.stride), 0, x.dim(-2));
+        };
+        const Range pixels{first_reaching(columns.begin), first_reaching(columns.end)};
+        if (pixels.empty()) continue;
+        const Rows to{sums.row(across_.position(pixels.begin, tap)), channels * across_.stride};
+        const Rows from = patches.from(pixels.begin, (row_tap * across_.size + tap) * channels);
+        target_.kernels.apply(Opcode::kAdd, {{to}, {from}, to, {pixels.size(), channels}});
+      }
+    }
+  }
+
+  const Target& target_;
+  WindowAxis down_;
+  WindowAxis across_;
+};
+
+/// Patches that just tile the image need only be moved.
+Wire tiling_as_transpose(const OverlapAdd& op, const Node& node) {
+  const Wire patches = node.input(0);
+  const Dims& image = node.output().shape();
+  const auto axes = static_cast<int>(op.window.size());
+  Dims shape(patches.shape().begin(), patches.shape().end() - 1);
+  Axes order = {0};
+  for (int axis = 0; axis < axes; ++axis) {
+    const WindowAxis& along = op.window[axis];
+    if (along.span() != along.size || along.size != along.stride || along.pad_before != 0) return {};
+    if (image[axis + 1] != patches.dim(axis + 1) * along.size) return {};
+    shape.emplace_back(along.size);
+    order.insert(order.end(), {axis + 1, axes + axis + 1});
+  }
+  shape.push_back(image.back());
+  order.push_back(2 * axes + 1);
+  return shape.size() <= kMaxRank ? reshape(transpose(reshape(patches, shape), order), image) : Wire();
+}
+
+}  // namespace
+
+StepPtr make_step(const Target& target, const Resize& op, const Node& node) {
+  if (op.axes.empty() || op.axes.size() > 2 || std::ranges::max(op.axes) - std::ranges::min(op.axes) > 1)
+    return nullptr;
+  if (op.mapping == Resize::Mapping::kCropAndResize || (node.input(2) && !node.input(2).is_constant())) return nullptr;
+  return std::make_unique<ResizeStep>(target, op);
+}
+
+StepPtr make_step(const Target& target, const OverlapAdd& op, const Node& /*node*/) {
+  return op.window.size() == 1 || op.window.size() == 2 ? std::make_unique<OverlapAddStep>(target, op) : nullptr;
+}
+
+Rules resampling_rules() { return {rule("tiling-as-transpose", tiling_as_transpose)}; }
+
+}  // namespace runnel::cpu

@@ -1,0 +1,48 @@
+// Tuned steps for core operators that need no rewriting. Each is null where the plain evaluation has to do.
+#pragma once
+
+#include <memory>
+
+#include "cpu/target.h"
+#include "graph/rewrite.h"
+#include "ops/attention.h"
+#include "ops/conv.h"
+#include "ops/matmul.h"
+#include "ops/normalize.h"
+#include "ops/recurrent.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+#include "runtime/step.h"
+
+namespace runnel::cpu {
+
+using StepPtr = std::unique_ptr<const Step>;
+
+/// Normalize with a scale and a bias for each position of the last axis, either of which may be left out.
+struct LayerNorm {
+  static constexpr std::string_view kName = "LayerNorm";
+  const Target* target;
+  Normalize normalize;
+
+  bool operator==(const LayerNorm&) const = default;
+  Type infer(const InferContext& c) const { return normalize.infer(c); }
+  void eval(const EvalContext& c) const;
+};
+
+StepPtr make_step(const Target& target, const Attention& op, const Node& node);
+StepPtr make_step(const Target& target, const Gru& op, const Node& node);
+StepPtr make_step(const Target& target, const LayerNorm& op, const Node& node);
+StepPtr make_step(const Target& target, const Lstm& op, const Node& node);
+StepPtr make_step(const Target& target, const MatMul& op, const Node& node);
+StepPtr make_step(const Target& target, const OverlapAdd& op, const Node& node);
+StepPtr make_step(const Target& target, const Reduce& op, const Node& node);
+StepPtr make_step(const Target& target, const Resize& op, const Node& node);
+StepPtr make_step(const Target& target, const Softmax& op, const Node& node);
+StepPtr make_copy_step(const Target& target);
+
+/// Bring softmax, norms and reductions into the forms that their steps take.
+Rules row_rules(const Target& target);
+/// Likewise for resizing and for the patches of transposed convolutions.
+Rules resampling_rules();
+
+}  // namespace runnel::cpu

@@ -1,0 +1,31 @@
+#include "cpu/target.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/strided.h"
+
+namespace runnel::cpu {
+namespace {
+
+int64_t second_level_floats() {
+  constexpr int64_t kUsual = 512 << 10;  // Where the system does not say, as on most Arm machines.
+  const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return std::clamp<int64_t>(bytes > 0 ? bytes : kUsual, 256 << 10, 2 << 20) / static_cast<int64_t>(sizeof(float));
+}
+
+}  // namespace
+
+const Target& target_for(Isa isa) {
+  const auto make = [](Isa each) { return Target{kernels_for(each), second_level_floats()}; };
+  static const std::array kTargets = {make(Isa::kPortable), make(Isa::kNeon), make(Isa::kAvx2), make(Isa::kAvx512)};
+  return kTargets.at(static_cast<size_t>(isa));
+}
+
+Rows rows_of(const Tensor& tensor) {
+  if (tensor.is_dense()) return {tensor.data<float>(), tensor.rank() == 0 ? 1 : tensor.dim(-1)};
+  return {tensor.data<float>(), Layout::of(tensor).row_stride().value()};
+}
+
+}  // namespace runnel::cpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/kernels/kernels.h"
+#include "graph/graph.h"
+
+namespace runnel::cpu {
+
+/// What the choice of kernels and block sizes depends on. Never on a timing, so the same machine gives the same bits.
+struct Target {
+  const Kernels& kernels;
+  /// The floats that one core's second-level cache holds.
+  int64_t cache_floats;
+
+  /// Rough times on one core, good enough to compare two ways of computing and to see whether threads would pay.
+  double product_nanoseconds(double multiplies) const {
+    return multiplies / (7.0 * static_cast<double>(kernels.lanes));
+  }
+  double pass_nanoseconds(double elements) const { return elements / static_cast<double>(kernels.lanes); }
+  static double memory_nanoseconds(double floats) { return floats / 8; }
+};
+
+const Target& target_for(Isa isa);
+
+/// Whether tuned kernels are for this node: it computes float32, and not once and for all at load.
+inline bool is_float_work(const Node& node) { return !node.is_constant && node.output().dtype() == DType::kFloat32; }
+
+/// The rows of a tensor that has `Access::kRows`.
+Rows rows_of(const Tensor& tensor);
+
+}  // namespace runnel::cpu
