@@ -22,3 +22,11 @@ function(require_header variable header debian_package)
     fail_without(${header} ${debian_package})
   endif()
 endfunction()
+
+# Further arguments are the names that the library may have.
+function(require_library variable debian_package)
+  find_library(${variable} NAMES ${ARGN})
+  if(NOT ${variable})
+    fail_without(lib${ARGV2} ${debian_package})
+  endif()
+endfunction()

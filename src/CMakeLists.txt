@@ -2,6 +2,16 @@ find_package(Threads REQUIRED)
 require_package(fmt libfmt-dev)
 require_package(hwy libhwy-dev)
 require_header(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp libprotozero-dev)
+require_header(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh libkissfft-dev)
+require_library(RE2_LIBRARY libre2-dev re2)
+require_library(UTF8PROC_LIBRARY libutf8proc-dev utf8proc)
+
+# Leptonica is not linked, but opened by this name when a model first decodes an image.
+require_library(LEPTONICA_LIBRARY libleptonica-dev lept leptonica)
+file(REAL_PATH ${LEPTONICA_LIBRARY} leptonica_file)
+string(REGEX MATCH "[^/]+\\.so\\.[0-9]+" leptonica_soname ${leptonica_file})
+set_source_files_properties(ops/decode_image.cc PROPERTIES
+                            COMPILE_DEFINITIONS RUNNEL_LEPTONICA_SONAME="${leptonica_soname}")
 
 # The engine as objects: the shared library, the command line, the Python module and the tests all link it.
 add_library(runnel_engine OBJECT)
@@ -10,8 +20,9 @@ foreach(folder base graph ops onnx rewrite runtime cpu api)
   target_sources(runnel_engine PRIVATE ${sources})
 endforeach()
 target_include_directories(runnel_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(runnel_engine SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(runnel_engine SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR})
 target_link_libraries(runnel_engine PUBLIC fmt::fmt hwy::hwy Threads::Threads)
+target_link_libraries(runnel_engine PUBLIC ${RE2_LIBRARY} ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
 set_source_files_properties(base/info.cc PROPERTIES COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
 
 # Kernels need their loops unrolled and their helpers inlined in every kind of build.

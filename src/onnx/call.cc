@@ -27,10 +27,7 @@ Call::Call(const SourceNode& node, Graph& graph, Wires inputs, Bindings captured
       captured_(std::move(captured)),
       environment_(std::move(environment)) {}
 
-int64_t Call::opset() const {
-  const auto found = environment_->opsets.find(node_.domain);
-  return found != environment_->opsets.end() ? found->second : 1;
-}
+int64_t Call::opset() const { return opset_of(environment_->opsets, node_); }
 
 Wire Call::value(int index) const {
   require(has_input(index), "input {} is missing", index);
@@ -49,14 +46,14 @@ Wires Call::values(int first) const {
 }
 
 Tensor Call::constant(int index) const {
-  if (!input(index).is_constant()) throw Postponed{index, Deferred::Need::kValue};
+  if (!input(index).is_constant()) throw Postponed{input(index), Deferred::Need::kValue};
   return evaluate_constant(input(index));
 }
 
 std::vector<int64_t> Call::constant_integers(int index) const { return widen<int64_t>(constant(index)); }
 
 Wire Call::sized_input(int index) const {
-  if (!input(index).type().is_concrete()) throw Postponed{index, Deferred::Need::kShape};
+  if (!input(index).type().is_concrete()) throw Postponed{input(index), Deferred::Need::kShape};
   return input(index);
 }
 
@@ -66,6 +63,22 @@ Dims Call::sizes(int index) const {
   if (list.is_constant()) return dims_of(widen<int64_t>(evaluate_constant(list)));
   for (int64_t i = 0; i < list.dim(0).value(); ++i) sizes.push_back(as_size(element(list, i)));
   return sizes;
+}
+
+int64_t Call::fixed_dim(int index, int axis) const {
+  const int checked = checked_axis(axis, input(index).rank());
+  return (input(index).dim(checked).is_constant() ? input(index) : sized_input(index)).dim(checked).value();
+}
+
+Tensor Call::tensor(std::string_view attribute) const {
+  if (!has(attribute)) fail_for(attribute);
+  const auto& value = find(attribute)->value;
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&value)) return Tensor::of(*list, {std::ssize(*list)});
+  if (const auto* list = std::get_if<std::vector<std::string>>(&value)) return Tensor::of(*list, {std::ssize(*list)});
+  if (const auto* list = std::get_if<std::vector<double>>(&value)) {
+    return tensor_of(DType::kFloat32, {std::ssize(*list)}, *list);
+  }
+  return retained(get<TensorPtr>(attribute)->tensor()).tensor();
 }
 
 DType Call::dtype(std::string_view attribute, DType fallback) const {
@@ -114,23 +127,19 @@ Wires Call::captures() const {
   return wires;
 }
 
-std::shared_ptr<const Graph> Call::subgraph(std::string_view attribute, std::span<const Type> inputs) const {
-  const SourceGraph& source = *get<GraphPtr>(attribute);
-  const auto inner = std::make_shared<Graph>();
-  for (const Type& type : inputs) inner->add_input(type);
-  const Wires declared = inner->inputs();
-  Bindings bindings;
-  for (const auto& [name, wire] : captured_) {
-    bindings.emplace_back(name,
-                          wire.is_constant() ? inner->import_constant(wire) : inner->add_input(wire.type(), name));
-  }
-  inner->set_outputs(lower_into(*inner, source, bind_inputs(bindings, source, declared), environment_));
-  return inner;
+Call Call::within(Graph& inner) const {
+  Bindings captured;
+  for (const auto& [name, wire] : captured_) captured.emplace_back(name, pass_into(inner, wire));
+  return {node_, inner, {}, std::move(captured), environment_};
 }
 
 Wires Call::inline_subgraph(std::string_view attribute, const Wires& inputs) const {
   const SourceGraph& source = *get<GraphPtr>(attribute);
   return lower_into(graph_, source, bind_inputs(captured_, source, inputs), environment_);
+}
+
+Wire pass_into(Graph& inner, Wire outer) {
+  return outer.is_constant() ? inner.import_constant(outer) : inner.add_input(outer.type(), outer.name());
 }
 
 Axes to_axes(std::span<const int64_t> integers) {

@@ -22,7 +22,7 @@ using Bindings = std::vector<std::pair<std::string, Wire>>;
 
 /// Thrown when a lowering needs to know more of an input than loading can tell. The node is then lowered at run time.
 struct Postponed {
-  int input;
+  Wire wire;  ///< An input of the node, or something that a wrapping lowering computed from them.
   Deferred::Need need;
 };
 
@@ -39,6 +39,10 @@ class Call {
 
   /// The same node on other inputs, for an operator that wraps another's lowering.
   Call with_inputs(Wires inputs) const { return {node_, graph_, std::move(inputs), captured_, environment_}; }
+  /// Another node in the same place, for an operator that names others.
+  Call for_node(const SourceNode& node, Wires inputs) const {
+    return {node, graph_, std::move(inputs), {}, environment_};
+  }
 
   bool has_input(int index) const { return index < std::ssize(inputs_) && inputs_[index]; }
   /// A tensor. It is an error if it is left out or is anything else.
@@ -62,6 +66,9 @@ class Call {
 
   /// The elements of an input that holds sizes, which may be computed anew on each run.
   Dims sizes(int index) const;
+
+  /// The size of an input's axis, as a number.
+  int64_t fixed_dim(int index, int axis) const;
 
   bool has(std::string_view attribute) const { return find(attribute) != nullptr; }
   /// `T` is one of the types that an `Attribute` holds.
@@ -88,6 +95,8 @@ class Call {
   std::vector<std::string> texts(std::string_view attribute) const {
     return get_or(attribute, std::vector<std::string>());
   }
+  /// A tensor or a list of any kind, as a tensor. Lists of reals are float32.
+  Tensor tensor(std::string_view attribute) const;
   /// An element type, which is given by its number or, at opset 1, its name.
   DType dtype(std::string_view attribute, DType fallback = DType::kUndefined) const;
   /// An axis of a tensor of that rank, counted from 0.
@@ -109,8 +118,8 @@ class Call {
 
   /// What the node's subgraphs use from around it, constants aside.
   Wires captures() const;
-  /// Lowers a graph attribute. The result takes inputs of these types, then `captures`.
-  std::shared_ptr<const Graph> subgraph(std::string_view attribute, std::span<const Type> inputs) const;
+  /// The same node, with no inputs, as seen from a subgraph that is being built. That gets an input for each capture.
+  Call within(Graph& inner) const;
   /// Lowers a graph attribute into the node's own graph.
   Wires inline_subgraph(std::string_view attribute, const Wires& inputs) const;
 
@@ -129,6 +138,9 @@ class Call {
   Bindings captured_;
   std::shared_ptr<const Environment> environment_;
 };
+
+/// An outer value for use in a subgraph: a copy if it is a constant, and else a new input.
+Wire pass_into(Graph& inner, Wire outer);
 
 /// Integers as axes. One that is out of any tensor's range is an error.
 Axes to_axes(std::span<const int64_t> integers);

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/elements.h"
+#include "ops/search.h"
 
 namespace runnel::onnx {
 
@@ -60,13 +61,22 @@ Wire element(Wire x, const Dim& index, int axis) {
   return squeeze(is_all ? x : slice(x, axis, index, index + 1), {axis});
 }
 
-Wires split_evenly(Wire x, int axis, int parts) {
+Wires split_by_sizes(Wire x, int axis, const Dims& sizes) {
   const Dim whole = x.dim(checked_axis(axis, x.rank()));
-  const Dim size = floor_div(whole, parts);
-  require(!differ(size * parts, whole), "an axis of size {} does not make {} equal parts", whole, parts);
-  Wires results;
-  for (int i = 0; i < parts; ++i) results.push_back(slice(x, axis, size * i, size * (i + 1)));
-  return results;
+  Wires parts;
+  Dim start = 0;
+  for (const Dim& size : sizes) {
+    require(!provably_less(size, 0), "a part cannot have the size {}", size);
+    parts.push_back(slice(x, axis, start, start + size));
+    start = start + size;
+  }
+  require(!differ(start, whole), "the parts add up to {}, but the axis has the size {}", start, whole);
+  return parts;
+}
+
+Wires split_evenly(Wire x, int axis, int parts) {
+  const int at = checked_axis(axis, x.rank());
+  return split_by_sizes(x, at, Dims(parts, floor_div(x.dim(at), parts)));
 }
 
 Wire stack(const Wires& parts, int axis) {
@@ -101,6 +111,26 @@ Dim as_size(Wire scalar) {
   return emit(Broadcast{}, {graph.constant(Tensor::zeros(DType::kUint8, {0, 1})), stack({graph.size(0), size}, 0)})
       .dim(1);
 }
+
+int64_t checked_count(int64_t count, std::string_view what) {
+  require(count >= 1 && count <= INT32_MAX, "{} cannot be {}", what, count);
+  return count;
+}
+
+Wire repeat_each(Wire x, int axis, const Dim& times) {
+  if (times == 1) return x;
+  const int at = checked_axis(axis, x.rank());
+  const Wire once = unsqueeze(x, {at + 1});
+  Dims shape = once.shape();
+  shape[at + 1] = times;
+  return join_axes(broadcast_to(once, shape), at, 2);
+}
+
+Wire resized(Wire x, int axis, const Dim& size, double value) {
+  return pad_axis(x, axis, 0, size - x.dim(checked_axis(axis, x.rank())), value);
+}
+
+Wire true_positions(Wire flags) { return element(emit(NonZero{}, {flatten(flags)}), 0); }
 
 void expect_rank(Wire x, int rank, std::string_view role) {
   require(x.rank() == rank, "{} must have {} axes, not {}", role, rank, x.rank());

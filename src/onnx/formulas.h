@@ -26,6 +26,9 @@ Dims dims(Wire x, int first, int last);
 // Constants.
 Wire integer_list(Graph& graph, const std::vector<int64_t>& values);
 Wire real_list(Graph& graph, const std::vector<double>& values, DType dtype = DType::kFloat32);
+inline Wire text_scalar(Graph& graph, const std::string& text) { return graph.constant(Tensor::scalar(text)); }
+/// A size as a scalar of `model`'s type.
+inline Wire size_like(Wire model, const Dim& size) { return cast(model.graph().size(size), model.dtype()); }
 /// Zero, false or the empty string throughout.
 Wire zeros(Graph& graph, DType dtype, const Dims& shape);
 
@@ -48,6 +51,8 @@ inline Wire channels_first(Wire x) { return move_axis(x, -1, 1); }
 // Parts.
 /// One position of an axis, without that axis.
 Wire element(Wire x, const Dim& index, int axis = 0);
+/// Cuts an axis into parts of these sizes, which must add up to it.
+Wires split_by_sizes(Wire x, int axis, const Dims& sizes);
 /// Cuts an axis into equal parts.
 Wires split_evenly(Wire x, int axis, int parts);
 /// Joins tensors along a new axis.
@@ -55,15 +60,28 @@ Wire stack(const Wires& parts, int axis);
 Wire reversed(Wire x, int axis);
 /// Pads one axis with a constant. A negative amount crops.
 Wire pad_axis(Wire x, int axis, const Dim& before, const Dim& after, double value = 0);
+/// Crops or pads the end of an axis to that size.
+Wire resized(Wire x, int axis, const Dim& size, double value = 0);
+/// Along an axis, turns a, b into a, a, b, b.
+Wire repeat_each(Wire x, int axis, const Dim& times);
+/// The int64 positions at which the flattened `flags` are true.
+Wire true_positions(Wire flags);
 /// The int64 positions along one of `x`'s axes, shaped to broadcast with it.
 Wire positions(Wire x, int axis);
 
 /// An integer scalar as a size. If its value is not followed, the size is a new symbol that each run binds.
 Dim as_size(Wire scalar);
 
+/// An attribute that counts something, such as heads, and so must be at least 1.
+int64_t checked_count(int64_t count, std::string_view what);
+
 // Arithmetic.
 /// As float32 if it is a 16-bit float.
 inline Wire widened(Wire x) { return is_half(x.dtype()) ? cast(x, DType::kFloat32) : x; }
+/// As float32 or float64.
+inline Wire as_real(Wire x) { return is_float(x.dtype()) ? widened(x) : cast(x, DType::kFloat64); }
+inline Wire as_int64(Wire x) { return cast(x, DType::kInt64); }
+inline Wire as_float32(Wire x) { return cast(x, DType::kFloat32); }
 inline Wire cast_like(Wire x, Wire model) { return cast(x, model.dtype()); }
 /// `x * factor`, leaving out a factor of 1.
 inline Wire scaled(Wire x, double factor) { return factor == 1 ? x : x * factor; }
@@ -88,12 +106,14 @@ inline Wire maximum(Wire a, double b) { return maximum(a, scalar_like(a, b)); }
 inline Wire select(Wire condition, Wire yes, double no) { return select(condition, yes, scalar_like(yes, no)); }
 inline Wire clamp(Wire x, double low, double high) { return unary(UnaryKind::kClamp, x, low, high); }
 inline Wire power(Wire x, double exponent) { return binary(BinaryKind::kPower, x, scalar_like(x, exponent)); }
+inline Wire modulo(Wire a, Wire b) { return binary(BinaryKind::kModulo, a, b); }
 inline Wire abs(Wire x) { return unary(UnaryKind::kAbs, x); }
 inline Wire sqrt(Wire x) { return unary(UnaryKind::kSqrt, x); }
 inline Wire exp(Wire x) { return unary(UnaryKind::kExp, x); }
 inline Wire log(Wire x) { return unary(UnaryKind::kLog, x); }
 inline Wire tanh(Wire x) { return unary(UnaryKind::kTanh, x); }
 inline Wire floor(Wire x) { return unary(UnaryKind::kFloor, x); }
+inline Wire cos(Wire x) { return unary(UnaryKind::kCos, x); }
 inline Wire sigmoid(Wire x) { return unary(UnaryKind::kSigmoid, x); }
 
 // The reduced axes remain, with the size 1.

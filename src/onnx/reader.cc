@@ -3,6 +3,8 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "onnx/functions.h"
+#include "onnx/gradients.h"
 #include "onnx/protobuf.h"
 #include "onnx/tensor_reader.h"
 
@@ -93,20 +95,33 @@ void default_to_type(Attribute& attribute, int64_t type) {
   }
 }
 
+std::pair<std::string, int64_t> read_opset(const Bytes& message) {
+  enum : uint8_t { kDomain = 1, kVersion = 2 };
+  std::string domain;
+  int64_t version = 1;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == kDomain) domain = standard_domain(field.text());
+    if (field.number == kVersion) version = field.integer();
+  });
+  return {domain, version};
+}
+
 class GraphReader {
  public:
   explicit GraphReader(ExternalData& external) : external_(external) {}
 
   SourceGraph read_graph(const Bytes& message, int depth) {
-    enum : uint8_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12 };
+    enum : uint8_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15 };
     SourceGraph graph;
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
         case kNode: return graph.nodes.push_back(read_node(field.bytes(), static_cast<int>(graph.nodes.size()), depth));
         case kInput: return graph.inputs.push_back(read_value_info(field.bytes()));
         case kOutput: return graph.outputs.push_back(read_value_info(field.bytes()));
-        case kInitializer: {
-          auto [name, tensor] = read_tensor(field.bytes(), external_);
+        case kInitializer:
+        case kSparseInitializer: {
+          auto [name, tensor] =
+              (field.number == kInitializer ? read_tensor : read_sparse_tensor)(field.bytes(), external_);
           graph.initializers[name] = std::move(tensor);
           return;
         }
@@ -117,9 +132,39 @@ class GraphReader {
     return graph;
   }
 
+  /// Adds the domains that only the function imports to `opsets`.
+  Function read_function(const Bytes& message, Opsets& opsets) {
+    enum : uint8_t {
+      kName = 1,
+      kInput = 4,
+      kOutput = 5,
+      kNode = 7,
+      kOpset = 9,
+      kDomain = 10,
+      kDefault = 11,
+      kOverload = 13
+    };
+    Function function;
+    SourceGraph& body = function.body;
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case kName: function.name = field.text(); break;
+        case kDomain: function.domain = standard_domain(field.text()); break;
+        case kOverload: function.overload = field.text(); break;
+        case kInput: body.inputs.push_back({.name = field.text()}); break;
+        case kOutput: body.outputs.push_back({.name = field.text()}); break;
+        case kNode: body.nodes.push_back(read_node(field.bytes(), static_cast<int>(body.nodes.size()), 0)); break;
+        case kDefault: function.defaults.push_back(read_attribute(field.bytes(), 0)); break;
+        case kOpset: opsets.insert(read_opset(field.bytes())); break;
+        default: break;
+      }
+    });
+    return function;
+  }
+
  private:
   NodePtr read_node(const Bytes& message, int position, int depth) {
-    enum : uint8_t { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7 };
+    enum : uint8_t { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7, kOverload = 8 };
     auto node = std::make_shared<SourceNode>(SourceNode{.position = position});
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
@@ -128,6 +173,7 @@ class GraphReader {
         case kName: node->name = field.text(); break;
         case kOpType: node->op_type = field.text(); break;
         case kAttribute: node->attributes.push_back(read_attribute(field.bytes(), depth)); break;
+        case kOverload: node->overload = field.text(); break;
         case kDomain: node->domain = standard_domain(field.text()); break;
         default: break;
       }
@@ -136,7 +182,21 @@ class GraphReader {
   }
 
   Attribute read_attribute(const Bytes& message, int depth) {
-    enum : uint8_t { kName = 1, kF, kI, kS, kT, kG, kFloats, kInts, kStrings, kTypeProto = 14, kType = 20 };
+    enum : uint8_t {
+      kName = 1,
+      kF,
+      kI,
+      kS,
+      kT,
+      kG,
+      kFloats,
+      kInts,
+      kStrings,
+      kTypeProto = 14,
+      kType = 20,
+      kReference,
+      kSparseTensor
+    };
     Attribute attribute;
     int64_t type = 0;
     for_each_field(message, [&](const Field& field) {
@@ -147,6 +207,8 @@ class GraphReader {
         case kI: attribute.value = field.integer(); break;
         case kS: attribute.value = field.text(); break;
         case kT: attribute.value = read_tensor(field.bytes(), external_).tensor; break;
+        case kSparseTensor: attribute.value = read_sparse_tensor(field.bytes(), external_).tensor; break;
+        case kReference: attribute.reference = field.text(); break;
         case kG: attribute.value = std::make_shared<SourceGraph>(read_graph(field.bytes(), deeper(depth))); break;
         case kTypeProto: attribute.value = read_type(field.bytes(), depth); break;
         case kFloats: field.append_reals_to<float>(holding<std::vector<double>>(attribute)); break;
@@ -162,29 +224,32 @@ class GraphReader {
   ExternalData& external_;
 };
 
-void read_opset(const Bytes& message, Opsets& opsets) {
-  enum : uint8_t { kDomain = 1, kVersion = 2 };
-  std::string domain;
-  int64_t version = 1;
-  for_each_field(message, [&](const Field& field) {
-    if (field.number == kDomain) domain = standard_domain(field.text());
-    if (field.number == kVersion) version = field.integer();
-  });
-  opsets[domain] = std::max(opsets[domain], version);
-}
-
 }  // namespace
 
 SourceModel read_model(const Bytes& bytes, ExternalData external) {
-  enum : uint8_t { kIrVersion = 1, kProducer = 2, kProducerVersion = 3, kGraph = 7, kOpset = 8, kMetadata = 14 };
+  enum : uint8_t {
+    kIrVersion = 1,
+    kProducer = 2,
+    kProducerVersion = 3,
+    kGraph = 7,
+    kOpset = 8,
+    kMetadata = 14,
+    kFunction = 25
+  };
   SourceModel model;
   bool has_graph = false;
+  std::vector<Bytes> stored_functions;
   for_each_field(bytes, [&](const Field& field) {
     switch (field.number) {
       case kIrVersion: model.ir_version = field.integer(); break;
       case kProducer: model.producer.insert(0, field.text()); break;
       case kProducerVersion: model.producer += field.text().empty() ? "" : " " + field.text(); break;
-      case kOpset: read_opset(field.bytes(), model.opsets); break;
+      case kFunction: stored_functions.push_back(field.bytes()); break;
+      case kOpset: {
+        const auto [domain, version] = read_opset(field.bytes());
+        model.opsets[domain] = std::max(model.opsets[domain], version);
+        break;
+      }
       case kMetadata: model.metadata.insert(read_entry(field.bytes())); break;
       case kGraph:
         model.graph = GraphReader(external).read_graph(field.bytes(), 0);
@@ -198,6 +263,11 @@ SourceModel read_model(const Bytes& bytes, ExternalData external) {
   if (model.opsets.empty() && model.ir_version >= 3) {
     fail(ErrorCode::kParse, "it names no opset; it may have been cut short");
   }
+  std::vector<Function> functions;
+  for (const Bytes& stored : stored_functions)
+    functions.push_back(GraphReader(external).read_function(stored, model.opsets));
+  if (!functions.empty()) model.graph = inline_functions(model.graph, functions);
+  attach_gradient_bodies(model.graph);
   return model;
 }
 

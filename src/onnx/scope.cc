@@ -95,11 +95,26 @@ class Scope {
       define_outputs(node, lowering_of(node)(Call(node, graph_, inputs, captures, environment_)).wires);
       return true;
     } catch (const Postponed& postponed) {
-      Need& need = needs_[node.inputs[postponed.input]];
-      need = std::max(need, postponed.need);
+      record_need(node, inputs, postponed);
       return false;
     } catch (const Error& error) {
       fail_at(node, inputs, error);
+    }
+  }
+
+  /// The need falls on the input in question, or on those that it was computed from.
+  void record_need(const SourceNode& node, const Wires& inputs, const Postponed& postponed) {
+    std::unordered_set<int> seen;
+    for (Wires todo = {postponed.wire}; !todo.empty();) {
+      const Wire wire = todo.back();
+      todo.pop_back();
+      if (!wire || wire.is_constant() || !seen.insert(wire.id()).second) continue;
+      if (const auto found = std::ranges::find(inputs, wire); found != inputs.end()) {
+        Need& need = needs_[node.inputs[found - inputs.begin()]];
+        need = std::max(need, postponed.need);
+      } else if (wire.producer() != nullptr) {
+        todo.insert(todo.end(), wire.producer()->inputs.begin(), wire.producer()->inputs.end());
+      }
     }
   }
 

@@ -98,6 +98,11 @@ std::string to_string(const SourceNode& node) {
   return fmt::format("\"{}\" ({})", node.name, qualified_type(node));
 }
 
+int64_t opset_of(const Opsets& opsets, const SourceNode& node) {
+  const auto found = opsets.find(node.domain);
+  return found != opsets.end() ? found->second : 1;
+}
+
 std::vector<std::string> captured_names(const SourceNode& node) {
   std::set<std::string> free;
   for_each_attribute<GraphPtr>(node, [&](const SourceGraph& graph) { add_free_names(graph, free); });

@@ -25,6 +25,8 @@ struct Attribute {
   std::variant<std::monostate, int64_t, double, std::string, TensorPtr, GraphPtr, TensorInfo, std::vector<int64_t>,
                std::vector<double>, std::vector<std::string>>
       value;
+  /// Within a function, the attribute of its caller that gives the value.
+  std::string reference{};
 };
 
 struct SourceNode {
@@ -34,7 +36,8 @@ struct SourceNode {
   std::vector<std::string> inputs{};  ///< An empty name leaves an optional one out.
   std::vector<std::string> outputs{};
   std::vector<Attribute> attributes{};
-  int position = 0;  ///< In its graph, as stored.
+  int position = 0;        ///< In its graph, as stored.
+  std::string overload{};  ///< Tells apart the functions of one name.
 };
 
 using NodePtr = std::shared_ptr<const SourceNode>;
@@ -62,6 +65,9 @@ std::string to_string(const SourceNode& node);
 
 /// The operator's name, after its domain if it has one.
 std::string qualified_type(const SourceNode& node);
+
+/// The version of the node's domain. Models older than opsets have the first.
+int64_t opset_of(const Opsets& opsets, const SourceNode& node);
 
 /// The names that a node's subgraphs use from outside themselves, sorted.
 std::vector<std::string> captured_names(const SourceNode& node);

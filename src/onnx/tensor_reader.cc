@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "base/elements.h"
 #include "base/error.h"
+#include "base/strided.h"
 #include "onnx/protobuf.h"
 
 namespace runnel::onnx {
@@ -97,6 +98,35 @@ StoredTensor stored_tensor(const TensorFields& fields, ExternalData& external) {
   return StoredTensor(Tensor::wrap(dtype, bytes.data(), {std::ssize(fields.integers)}).clone().reshaped(shape));
 }
 
+/// Each value has either one index into the flattened tensor, or one for each axis.
+Tensor densified(const Tensor& values, const std::vector<int64_t>& indices, const Shape& shape) {
+  const Shape indexed = std::ssize(indices) == values.size() ? Shape{shape.count()} : shape;
+  require(std::ssize(indices) == values.size() * indexed.rank(), "{} indices do not suit {} values", indices.size(),
+          values.size());
+  Tensor dense = Tensor::zeros(values.dtype(), shape);
+  const size_t width = element_size(values.dtype());
+  auto index = indices.begin();
+  for (int64_t i = 0; i < values.size(); ++i) {
+    int64_t place = 0;
+    for (const int64_t size : indexed) {
+      require(*index >= 0 && *index < size, "the index {} is outside an axis of size {}", *index, size);
+      place = place * size + *index++;
+    }
+    copy_run(values.dtype(), values.data() + i * width, 1, dense.data() + place * width, 1, 1);
+  }
+  return dense;
+}
+
+/// Puts the tensor's name in any error.
+NamedTensor named(const std::string& name, FunctionRef<StoredTensor()> make) {
+  try {
+    return {name, std::make_shared<StoredTensor>(make())};
+  } catch (const Error& error) {
+    const ErrorCode code = error.code() == ErrorCode::kInvalidArgument ? ErrorCode::kParse : error.code();
+    fail(code, "tensor \"{}\": {}", name, error.what());
+  }
+}
+
 }  // namespace
 
 DType checked_dtype(int64_t number) {
@@ -115,12 +145,25 @@ std::pair<std::string, std::string> read_entry(const Bytes& message) {
 
 NamedTensor read_tensor(const Bytes& message, ExternalData& external) {
   const TensorFields fields = read_fields(message);
-  try {
-    return {fields.name, std::make_shared<StoredTensor>(stored_tensor(fields, external))};
-  } catch (const Error& error) {
-    const ErrorCode code = error.code() == ErrorCode::kInvalidArgument ? ErrorCode::kParse : error.code();
-    fail(code, "tensor \"{}\": {}", fields.name, error.what());
-  }
+  return named(fields.name, [&] { return stored_tensor(fields, external); });
+}
+
+NamedTensor read_sparse_tensor(const Bytes& message, ExternalData& external) {
+  enum : uint8_t { kValues = 1, kIndices = 2, kShape = 3 };
+  NamedTensor values;
+  NamedTensor indices;
+  std::vector<int64_t> shape;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == kValues) values = read_tensor(field.bytes(), external);
+    if (field.number == kIndices) indices = read_tensor(field.bytes(), external);
+    if (field.number == kShape) field.append_to(shape);
+  });
+  return named(values.name, [&] {
+    require(values.tensor != nullptr, "it has no values");
+    const std::vector<int64_t> places =
+        indices.tensor ? widen<int64_t>(indices.tensor->tensor()) : std::vector<int64_t>();
+    return StoredTensor(densified(values.tensor->tensor(), places, Shape(shape)));
+  });
 }
 
 }  // namespace runnel::onnx

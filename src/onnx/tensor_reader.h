@@ -16,6 +16,9 @@ struct NamedTensor {
 /// Reads a TensorProto. Raw data stays where it is.
 NamedTensor read_tensor(const Bytes& message, ExternalData& external);
 
+/// Reads a SparseTensorProto as the dense tensor that it stands for.
+NamedTensor read_sparse_tensor(const Bytes& message, ExternalData& external);
+
 /// Reads a StringStringEntryProto.
 std::pair<std::string, std::string> read_entry(const Bytes& message);
 

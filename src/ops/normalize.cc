@@ -30,10 +30,11 @@ void transform_runs(const EvalContext& c, int axis, FunctionRef<void(std::span<d
 
 void softmax_in_place(std::span<double> values, bool logarithm) {
   if (values.empty()) return;
-  const double largest = std::ranges::max(values);
-  double total = 0;
-  for (const double x : values) total += std::exp(x - largest);
-  for (double& x : values) x = logarithm ? x - largest - std::log(total) : std::exp(x - largest) / total;
+  const auto peak = std::ranges::max_element(values);
+  const double largest = *peak;
+  double others = 0;  // Kept apart from the peak's 1, so that a log-probability near 0 keeps its digits.
+  for (const double& x : values) others += &x == &*peak ? std::expm1(x - largest) : std::exp(x - largest);
+  for (double& x : values) x = logarithm ? x - largest - std::log1p(others) : std::exp(x - largest) / (1 + others);
 }
 
 Type Softmax::infer(const InferContext& c) const {

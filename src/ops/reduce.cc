@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "ops/combine.h"
 
 namespace runnel {
 namespace {
@@ -19,18 +20,6 @@ T identity(ReduceKind kind, DType dtype) {
     return kind == kMin ? largest : (family_of(dtype) == TypeFamily::kSigned ? ~largest : 0);
   } else {
     return kind == kMin ? HUGE_VAL : -HUGE_VAL;
-  }
-}
-
-template <class T>
-T combine(ReduceKind kind, T total, T x) {
-  using Ring = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;  // Unsigned, so that overflow wraps.
-  const bool is_nan = std::isnan(static_cast<double>(x));
-  switch (kind) {
-    case kMin: return x < total || is_nan ? x : total;
-    case kMax: return x > total || is_nan ? x : total;
-    case kProduct: return static_cast<T>(Ring(total) * Ring(x));
-    default: return static_cast<T>(Ring(total) + Ring(x));
   }
 }
 

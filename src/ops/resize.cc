@@ -46,13 +46,6 @@ double round_coordinate(Resize::Rounding rounding, double coordinate) {
   return std::ceil(coordinate - kSlack);
 }
 
-double filter_weight(const Resize& op, double distance) {
-  if (op.mode == Resize::Mode::kLinear) return std::max(1 - distance, 0.0);
-  const double a = op.cubic_coefficient;
-  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-  return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
-}
-
 std::vector<double> resample(const std::vector<double>& values, const AxisSplit& from, const ResizeTaps& taps,
                              double extrapolation) {
   const int64_t size = std::ssize(taps.is_outside);
@@ -89,6 +82,13 @@ Tensor pick_nearest(const Tensor& x, int axis, const ResizeTaps& taps, double ex
 
 }  // namespace
 
+double Resize::weight_at(double distance) const {
+  if (mode == Mode::kLinear) return std::max(1 - distance, 0.0);
+  const double a = cubic_coefficient;
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
+}
+
 ResizeTaps Resize::taps(int index, int64_t from, int64_t to, const Tensor* scales, const Tensor* region) const {
   if (to == 0) return {};
   require(from > 0, "cannot resize an empty axis to the size {}", to);
@@ -117,7 +117,7 @@ ResizeTaps Resize::taps(int index, int64_t from, int64_t to, const Tensor* scale
       const double inside = std::clamp(at, 0.0, axis.from - 1);
       double weight = 1;
       if (mode != Mode::kNearest) {
-        weight = exclude_outside && at != inside ? 0 : filter_weight(*this, std::abs(at - coordinate) * squeeze);
+        weight = exclude_outside && at != inside ? 0 : weight_at(std::abs(at - coordinate) * squeeze);
       }
       taps.positions.push_back(static_cast<int64_t>(inside));
       taps.weights.push_back(weight);

@@ -41,6 +41,8 @@ struct Resize {
   bool antialias = false;
   double extrapolation = 0;
 
+  /// The linear or cubic filter, at that distance from its centre.
+  double weight_at(double distance) const;
   /// For `axes[index]`, going from `from` positions to `to`. `scales` and `region` are null when left out.
   ResizeTaps taps(int index, int64_t from, int64_t to, const Tensor* scales, const Tensor* region) const;
 

@@ -80,6 +80,12 @@ Wire lower_shrink(const Call& call) {
   return cast_like(select(less(x, -threshold), x + bias, select(greater(x, threshold), x - bias, 0)), call.input(0));
 }
 
+/// The activation of input 0, times input 1.
+Lowering gated(std::string_view activation) {
+  return in_float32(
+      [activation](const Call& call) { return lower_as(activation, call, {call.input(0)}).wires[0] * call.input(1); });
+}
+
 }  // namespace
 
 OperatorTable activation_operators() {
@@ -87,6 +93,7 @@ OperatorTable activation_operators() {
       {"Celu", in_float32(lower_celu)},
       {"Clip", lower_clip},
       {"Elu", with_alpha(kElu, 1)},
+      {"GeGLU", gated("Gelu")},
       {"Gelu", lower_gelu},
       {"HardSigmoid", lower_hard_sigmoid},
       {"HardSwish", fixed(kHardSwish, 1.0 / 6, 0.5)},
@@ -99,6 +106,7 @@ OperatorTable activation_operators() {
       {"Sigmoid", fixed(kSigmoid)},
       {"Softplus", fixed(kSoftplus)},
       {"Softsign", in_float32(lower_softsign)},
+      {"SwiGLU", gated("Swish")},
       {"Swish", with_alpha(kSwish, 1)},
       {"ThresholdedRelu", lower_thresholded_relu},
   };

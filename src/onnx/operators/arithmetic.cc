@@ -3,6 +3,7 @@
 
 #include "onnx/formulas.h"
 #include "onnx/operator_table.h"
+#include "ops/normalize.h"
 
 namespace runnel::onnx {
 namespace {
@@ -30,6 +31,18 @@ Lowering plain(BinaryKind kind) {
 
 Lowering swapped(BinaryKind kind) {
   return [kind](const Call& call) { return binary(kind, second_operand(call), call.input(0)); };
+}
+
+/// `x - log(sum(exp(x)))` is how exporters spell LogSoftmax. Step by step, it rounds a likely class's result to 0.
+Wire lower_sub(const Call& call) {
+  const Wire x = call.input(0);
+  const Wire other = second_operand(call);
+  const Wire total = is_result_of(other, kLog) ? other.operand(0) : Wire();
+  const Reduce* reduction = total ? total.op<Reduce>() : nullptr;
+  const bool is_log_softmax = reduction != nullptr && reduction->kind == ReduceKind::kSum &&
+                              reduction->axes.size() == 1 && is_result_of(total.operand(0), kExp) &&
+                              total.operand(0).operand(0) == x;
+  return is_log_softmax ? softmax(x, reduction->axes[0], /*logarithm=*/true) : x - other;
 }
 
 Wire combine_all(BinaryKind kind, const Call& call) {
@@ -70,10 +83,19 @@ Wire lower_erf(const Call& call) {
   return cast_like(unary(kErf, is_integer(x.dtype()) ? cast(x, DType::kFloat64) : x), x);
 }
 
-Wire lower_cast(const Call& call, DType to) {
-  const Wire x = call.input(0);
-  if (x.dtype() == to) return x;
-  return emit(Cast{to, is_float(to) && bit_width(to) == 8 && call.flag("saturate", true)}, {x});
+// The two that follow rely on the rounding error of u cancelling in the quotient, which is due to Kahan.
+Wire lower_expm1(const Call& call) {
+  const Wire x = cast(call.input(0), DType::kFloat64);
+  const Wire u = exp(x);
+  const Wire near_zero = select(equal(u, 1), x, (u - 1) * x / log(u));
+  return cast_like(select(less(abs(x), 1), near_zero, u - 1), call.input(0));
+}
+
+Wire lower_log1p(const Call& call) {
+  const Wire x = cast(call.input(0), DType::kFloat64);
+  const Wire u = x + 1;
+  const Wire near_zero = select(equal(u, 1), x, log(u) * x / (u - 1));
+  return cast_like(select(less(abs(x), 1), near_zero, log(u)), call.input(0));
 }
 
 }  // namespace
@@ -94,8 +116,6 @@ OperatorTable arithmetic_operators() {
       {"BitwiseNot", plain(kNot)},
       {"BitwiseOr", plain(kOr)},
       {"BitwiseXor", plain(kXor)},
-      {"Cast", [](const Call& call) { return lower_cast(call, call.dtype("to")); }},
-      {"CastLike", [](const Call& call) { return lower_cast(call, call.input(1).dtype()); }},
       {"Ceil", plain(kCeil)},
       {"Cos", plain(kCos)},
       {"Cosh", plain(kCosh)},
@@ -103,6 +123,7 @@ OperatorTable arithmetic_operators() {
       {"Equal", plain(kEqual)},
       {"Erf", lower_erf},
       {"Exp", plain(kExp)},
+      {"Expm1", lower_expm1},
       {"Floor", plain(kFloor)},
       {"Greater", swapped(kLess)},
       {"GreaterOrEqual", swapped(kLessOrEqual)},
@@ -111,6 +132,7 @@ OperatorTable arithmetic_operators() {
       {"Less", plain(kLess)},
       {"LessOrEqual", plain(kLessOrEqual)},
       {"Log", plain(kLog)},
+      {"Log1p", lower_log1p},
       {"Max", variadic(kMax)},
       {"Mean", in_float32([](const Call& call) { return combine_all(kAdd, call) / call.input_count(); })},
       {"Min", variadic(kMin)},
@@ -126,7 +148,7 @@ OperatorTable arithmetic_operators() {
       {"Sin", plain(kSin)},
       {"Sinh", plain(kSinh)},
       {"Sqrt", plain(kSqrt)},
-      {"Sub", plain(kSubtract)},
+      {"Sub", lower_sub},
       {"Sum", variadic(kAdd)},
       {"Tan", plain(kTan)},
       {"Tanh", plain(kTanh)},

@@ -8,13 +8,10 @@ namespace {
 Wire lower_constant(const Call& call) {
   Graph& graph = call.graph();
   if (call.has("value_float")) return graph.scalar(DType::kFloat32, call.get<double>("value_float"));
-  if (call.has("value_floats")) return real_list(graph, call.reals("value_floats"));
-  if (call.has("value_int")) return graph.constant(Tensor::scalar(call.get<int64_t>("value_int")));
-  if (call.has("value_ints")) return integer_list(graph, call.integers("value_ints"));
-  if (call.has("value_string")) return graph.constant(Tensor::scalar(call.get<std::string>("value_string")));
-  if (call.has("value_strings")) {
-    const std::vector<std::string> texts = call.texts("value_strings");
-    return graph.constant(Tensor::of(texts, {std::ssize(texts)}));
+  if (call.has("value_int")) return graph.size(call.get<int64_t>("value_int"));
+  if (call.has("value_string")) return text_scalar(graph, call.get<std::string>("value_string"));
+  for (const std::string_view list : {"value_floats", "value_ints", "value_strings"}) {
+    if (call.has(list)) return graph.constant(call.tensor(list));
   }
   return graph.constant(call.get<TensorPtr>(call.has("sparse_value") ? "sparse_value" : "value"));
 }

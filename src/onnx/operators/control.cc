@@ -1,9 +1,9 @@
 // Branches and loops.
 #include "ops/control.h"
 
-#include "graph/infer.h"
 #include "onnx/formulas.h"
 #include "onnx/operator_table.h"
+#include "onnx/operators/loops.h"
 
 namespace runnel::onnx {
 namespace {
@@ -11,7 +11,9 @@ namespace {
 /// A branch may be meant for other shapes than this model can have, which is an error only if it is taken.
 std::shared_ptr<const Graph> lower_branch(const Call& call, std::string_view attribute) {
   try {
-    return call.subgraph(attribute, {});
+    const auto branch = std::make_shared<Graph>();
+    branch->set_outputs(call.within(*branch).inline_subgraph(attribute, {}));
+    return branch;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kInvalidArgument) throw;
     const auto failing = std::make_shared<Graph>();
@@ -35,30 +37,84 @@ Results lower_if(const Call& call) {
 }
 
 Results lower_loop(const Call& call) {
-  const Wires states = call.values(2);
-  const Wires captures = call.captures();
-  std::vector<Type> inputs = {Type::tensor(DType::kInt64, {}), Type::tensor(DType::kBool, {})};
-  for (const Wire& state : states) inputs.push_back(state.type().plain());
-
-  // The body is lowered for the first round's types, then again without whatever it turns out to change.
-  std::shared_ptr<const Graph> body;
-  for (bool settled = false; !settled;) {
-    body = call.subgraph("body", inputs);
-    require(body->outputs().size() > states.size(), "the body has too few outputs");
-    std::vector<Type> all_inputs = inputs;
-    for (const Wire& captured : captures) all_inputs.push_back(captured.type());
-    const std::vector<Type> outputs = infer_outputs(*body, all_inputs);
-    settled = true;
-    for (size_t i = 0; i < states.size(); ++i) {
-      const Type common = common_type(inputs[2 + i], outputs[1 + i]);
-      settled &= same_form(common, inputs[2 + i]);
-      inputs[2 + i] = common;
-    }
-  }
   // Exporters leave the condition out and still end the loop from its body, and ONNX Runtime lets them.
   const Wire condition = call.has_input(1) ? call.input(1) : call.graph().scalar(DType::kBool, 1);
-  const Wires operands = joined(joined({call.optional_input(0), condition}, states), captures);
-  return call.graph().add(Loop{body, static_cast<int>(states.size())}, operands);
+  return add_loop(call, {call.optional_input(0), condition, call.values(2)}, [](const Round& round) {
+    return round.call.inline_subgraph("body", joined({round.index, round.condition}, round.states));
+  });
+}
+
+/// The entry of a list attribute that has one for each scanned value.
+int64_t entry(const Call& call, std::string_view attribute, size_t index) {
+  const std::vector<int64_t> list = call.integers(attribute);
+  require(list.empty() || index < list.size(), "\"{}\" is too short", attribute);
+  return list.empty() ? 0 : list[index];
+}
+
+/// Runs the body along the first axis of each of `sequences`.
+Wires scan(const Call& call, const Wires& states, Wires sequences, std::string_view directions) {
+  for (size_t i = 0; i < sequences.size(); ++i) {
+    expect_rank_at_least(sequences[i], 1, "a scanned input");
+    require(!differ(sequences[i].dim(0), sequences[0].dim(0)), "the scanned inputs differ in length");
+    if (entry(call, directions, i) != 0) sequences[i] = reversed(sequences[i], 0);
+  }
+  const LoopInputs inputs{.count = call.graph().size(sequences[0].dim(0)), .states = states, .invariants = sequences};
+  return add_loop(call, inputs, [](const Round& round) {
+    Wires arguments = round.states;
+    for (const Wire& sequence : round.invariants) arguments.push_back(gather(sequence, round.index, 0));
+    return joined({round.condition}, round.call.inline_subgraph("body", arguments));
+  });
+}
+
+/// Where the scanned ones start among `count` inputs.
+int first_scanned(const Call& call, size_t count) {
+  const int64_t scanned = call.get<int64_t>("num_scan_inputs");
+  require(scanned >= 1 && std::cmp_less_equal(scanned, count), "cannot scan {} of {} inputs", scanned, count);
+  return static_cast<int>(count - scanned);
+}
+
+/// At opset 8 everything has a batch axis, and each item of the batch a length of its own.
+Wires lower_batched_scan(const Call& call) {
+  Wires batches;
+  for (int i = 1; i < call.input_count(); ++i) batches.push_back(call.input(i));
+  const int first = first_scanned(call, batches.size());
+  expect_rank_at_least(batches.back(), 2, "a scanned input");
+  Graph& graph = call.graph();
+  const Dim& batch = batches.back().dim(0);
+  const Wire lengths = call.has_input(0) ? call.input(0) : broadcast_to(graph.size(batches.back().dim(1)), {batch});
+  return add_loop(
+      call, {.count = graph.size(batch), .invariants = joined(batches, {lengths})}, [&](const Round& round) {
+        Wires items;
+        for (const Wire& each : round.invariants) items.push_back(gather(each, round.index, 0));
+        const Dim length = as_size(items.back());
+        Wires sequences(items.begin() + first, items.end() - 1);
+        const Dim longest = sequences.back().dim(0);
+        for (Wire& sequence : sequences) sequence = slice(sequence, 0, 0, length);
+        Wires results = scan(round.call, Wires(items.begin(), items.begin() + first), sequences, "directions");
+        for (Wire& stacked : std::span(results).subspan(first)) stacked = resized(stacked, 0, longest);
+        return joined({round.condition}, results);
+      });
+}
+
+Wires lower_scan(const Call& call) {
+  if (call.opset() < 9) return lower_batched_scan(call);
+  const int first = first_scanned(call, call.input_count());
+  Wires states = call.values();
+  states.resize(first);
+  Wires sequences;
+  for (int i = first; i < call.input_count(); ++i) {
+    const Wire x = call.input(i);
+    sequences.push_back(move_axis(x, checked_axis(entry(call, "scan_input_axes", i - first), x.rank()), 0));
+  }
+  Wires results = scan(call, states, sequences, "scan_input_directions");
+  for (size_t i = 0; first + i < results.size(); ++i) {
+    Wire& stacked = results[first + i];
+    if (entry(call, "scan_output_directions", i) != 0) stacked = reversed(stacked, 0);
+    if (const int64_t axis = entry(call, "scan_output_axes", i); axis != 0) {
+      stacked = move_axis(stacked, 0, checked_axis(axis, stacked.rank()));
+    }
+  }
+  return results;
 }
 
 }  // namespace
@@ -68,6 +124,7 @@ OperatorTable control_operators() {
       {"Identity", [](const Call& call) { return call.value(0); }},
       {"If", lower_if},
       {"Loop", lower_loop},
+      {"Scan", lower_scan},
   };
 }
 

@@ -24,15 +24,7 @@ Dims split_sizes(const Call& call, const Dim& whole) {
 Wires lower_split(const Call& call) {
   const Wire x = call.input(0);
   const int axis = call.axis("axis", 0, x.rank());
-  Wires parts;
-  Dim start = 0;
-  for (const Dim& size : split_sizes(call, x.dim(axis))) {
-    require(!provably_less(size, 0), "a part cannot have the size {}", size);
-    parts.push_back(slice(x, axis, start, start + size));
-    start = start + size;
-  }
-  require(!differ(start, x.dim(axis)), "the parts add up to {}, but the axis has the size {}", start, x.dim(axis));
-  return parts;
+  return split_by_sizes(x, axis, split_sizes(call, x.dim(axis)));
 }
 
 Wire lower_slice(const Call& call) {
@@ -105,17 +97,12 @@ Wire lower_trilu(const Call& call) {
   return select(kept, x, zeros(call.graph(), x.dtype(), {}));
 }
 
-Wire lower_gather(const Call& call) {
-  return gather(call.input(0), call.input(1), call.axis("axis", 0, call.input(0).rank()));
-}
-
 }  // namespace
 
 OperatorTable movement_operators() {
   return {
       {"CenterCropPad", lower_center_crop_pad},
       {"Concat", lower_concat},
-      {"Gather", lower_gather},
       {"Pad", lower_pad},
       {"Slice", lower_slice},
       {"Split", lower_split},

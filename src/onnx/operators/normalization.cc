@@ -3,6 +3,7 @@
 #include "onnx/operator_table.h"
 #include "ops/conv.h"
 #include "ops/normalize.h"
+#include "ops/search.h"
 
 namespace runnel::onnx {
 namespace {
@@ -12,7 +13,7 @@ double epsilon_of(const Call& call) { return call.real("epsilon", 1e-5F); }
 /// Before opset 13, all the axes from `axis` on counted as one.
 Wire along_softmax_axis(const Call& call, FunctionRef<Wire(Wire x, int axis)> apply) {
   const Wire x = call.input(0);
-  const bool flattens = call.node().domain.empty() && call.opset() < 13;
+  const bool flattens = call.integer("opset", call.opset()) < 13;  // QLinearSoftmax names the opset to follow.
   const int axis = call.axis("axis", flattens ? std::min(1, x.rank() - 1) : -1, x.rank());
   if (!flattens || product(dims(x, axis + 1, x.rank())) == 1) return apply(x, axis);
   return reshape(apply(flatten(x, axis), 1), x.shape());
@@ -22,6 +23,12 @@ Lowering lower_softmax(bool logarithm) {
   return [logarithm](const Call& call) {
     return along_softmax_axis(call, [&](Wire x, int axis) { return softmax(x, axis, logarithm); });
   };
+}
+
+Wire lower_hardmax(const Call& call) {
+  return along_softmax_axis(call, [](Wire x, int axis) {
+    return x.dim(axis) == 0 ? x : cast_like(equal(positions(x, axis), arg_extreme(x, axis)), x);
+  });
 }
 
 /// Normalizes over all the axes from `axis` on.
@@ -73,8 +80,7 @@ Wire lower_instance_normalization(const Call& call) {
 Wire lower_group_normalization(const Call& call) {
   const Wire x = call.input(0);
   expect_rank_at_least(x, 2, "the input");
-  const int64_t groups = call.get<int64_t>("num_groups");
-  require(groups >= 1, "there cannot be {} groups", groups);
+  const int64_t groups = checked_count(call.get<int64_t>("num_groups"), "the number of groups");
   const Wire y = normalize_from(split_axis(x, 1, {groups, floor_div(x.dim(1), groups)}), 2, {epsilon_of(call)});
   // Opset 18 has a scale and a bias for each group.
   const Wire target = call.opset() < 21 && call.input(1).shape() == Dims{groups} ? y : reshape(y, x.shape());
@@ -115,8 +121,7 @@ Wire lower_lp_normalization(const Call& call) {
 Wire lower_lrn(const Call& call) {
   const Wire x = call.input(0);
   expect_rank_at_least(x, 2, "the input");
-  const int64_t size = call.get<int64_t>("size");
-  require(size >= 1, "the size is {}", size);
+  const int64_t size = checked_count(call.get<int64_t>("size"), "the size");
   const WindowAxis window{.size = size, .pad_before = (size - 1) / 2, .pad_after = size / 2};
   const Wire squares = reshape(x * x, {x.dim(0), x.dim(1), product(dims(x, 2, x.rank()))});
   const Wire sums = reshape(emit(Pool{PoolKind::kSum, {window}}, {squares}), x.shape());
@@ -127,7 +132,8 @@ Wire lower_lrn(const Call& call) {
 Wire lower_mean_variance_normalization(const Call& call) {
   const Wire x = call.input(0);
   Axes axes = to_axes(call.integers("axes", {0, 2, 3}));
-  if (call.flag("across_channels")) axes = identity_order(x.rank());  // As the experimental operator had it.
+  // The two flags are those of the experimental operator.
+  if (axes.empty() || call.flag("across_channels")) axes = identity_order(x.rank());
   const Wire centre = mean(x, axes);
   if (!call.flag("normalize_variance", true)) return x - centre;
   return (x - centre) / (sqrt(variance(x, centre, axes)) + call.real("epsilon", 1e-9F));
@@ -139,6 +145,7 @@ OperatorTable normalization_operators() {
   return {
       {"BatchNormalization", in_float32(lower_batch_normalization)},
       {"GroupNormalization", in_float32(lower_group_normalization)},
+      {"Hardmax", lower_hardmax},
       {"InstanceNormalization", in_float32(lower_instance_normalization)},
       {"LRN", in_float32(lower_lrn)},
       {"LayerNormalization", lower_layer_normalization},
@@ -146,7 +153,6 @@ OperatorTable normalization_operators() {
       {"LpNormalization", in_float32(lower_lp_normalization)},
       {"MeanVarianceNormalization", in_float32(lower_mean_variance_normalization)},
       {"RMSNormalization", lower_rms_normalization},
-      {"SimplifiedLayerNormalization", lower_rms_normalization},
       {"Softmax", lower_softmax(false)},
   };
 }

@@ -1,8 +1,9 @@
-// Reductions.
+// Reductions and running totals.
 #include <cmath>
 
 #include "onnx/formulas.h"
 #include "onnx/operator_table.h"
+#include "ops/cumulative.h"
 
 namespace runnel::onnx {
 namespace {
@@ -23,8 +24,6 @@ Lowering reduction(ReduceKind kind) {
   return reduction([kind](Wire x, const Axes& axes) { return reduce(kind, x, axes); });
 }
 
-Wire as_real(Wire x) { return is_float(x.dtype()) ? widened(x) : cast(x, DType::kFloat64); }
-
 Wire sum_of_squares(Wire x, const Axes& axes) { return sum(widened(x) * widened(x), axes); }
 
 Wire log_sum_exp(Wire given, const Axes& axes) {
@@ -34,10 +33,29 @@ Wire log_sum_exp(Wire given, const Axes& axes) {
   return log(sum(exp(x - shift), axes)) + shift;
 }
 
+Lowering cumulative(Cumulative::Kind kind) {
+  return [kind](const Call& call) {
+    const std::vector<int64_t> axes = call.constant_integers(1);
+    require(axes.size() == 1, "there must be one axis, not {}", axes.size());
+    const int axis = checked_axis(axes[0], call.input(0).rank());
+    const auto oriented = [&](Wire x) { return call.flag("reverse") ? reversed(x, axis) : x; };
+    Wire x = oriented(call.input(0));
+    if (call.flag("exclusive")) x = pad_axis(x, axis, 1, -1, kind == Cumulative::Kind::kSum ? 0 : 1);
+    return oriented(emit(Cumulative{kind, axis}, {x}));
+  };
+}
+
+Wire lower_log_cum_sum_exp(const Call& call) {
+  return emit(Cumulative{Cumulative::Kind::kLogSumExp, call.axis("axis", 0, call.input(0).rank())}, {call.input(0)});
+}
+
 }  // namespace
 
 OperatorTable reduction_operators() {
   return {
+      {"CumProd", cumulative(Cumulative::Kind::kProduct)},
+      {"CumSum", cumulative(Cumulative::Kind::kSum)},
+      {"LogCumSumExp", lower_log_cum_sum_exp},
       {"ReduceL1", reduction([](Wire x, const Axes& axes) { return sum(abs(x), axes); })},
       {"ReduceL2", reduction([](Wire x, const Axes& axes) { return sqrt(sum_of_squares(as_real(x), axes)); })},
       {"ReduceLogSum", reduction([](Wire x, const Axes& axes) { return log(sum(as_real(x), axes)); })},

@@ -69,8 +69,7 @@ Wire lower_tile(const Call& call) {
 /// The side of a block of pixels, and whether the channel varies faster than the position within a block.
 std::pair<Dim, bool> block_layout(const Call& call) {
   expect_rank(call.input(0), 4, "the input");
-  const int64_t block = call.get<int64_t>("blocksize");
-  require(block >= 1, "the block size is {}", block);
+  const int64_t block = checked_count(call.get<int64_t>("blocksize"), "the block size");
   return {block, call.choice<bool>("mode", {{"DCR", true}, {"CRD", false}})};
 }
 
@@ -96,10 +95,6 @@ Wire lower_space_to_depth(const Call& call) {
 OperatorTable shape_operators() {
   return {
       {"DepthToSpace", lower_depth_to_space},
-      {"Dropout",
-       [](const Call& call) {
-         return Results{call.input(0), ~zeros(call.graph(), DType::kBool, call.input(0).shape())};
-       }},
       {"Expand", [](const Call& call) { return emit(Broadcast{}, {call.input(0), call.sized_input(1)}); }},
       {"Flatten", lower_flatten},
       {"Reshape", lower_reshape},

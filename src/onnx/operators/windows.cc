@@ -33,16 +33,16 @@ Window read_window(const Call& call, const std::vector<int64_t>& kernel) {
 
 std::vector<int64_t> kernel_of(const Call& call, int filters) {
   expect_rank_at_least(call.input(filters), 3, "the filters");
-  const Dims sizes = dims(call.input(filters), 2, call.input(filters).rank());
-  if (!all_constant(sizes)) call.sized_input(filters);
-  const Shape kernel = shape_of(sizes);
-  return {kernel.begin(), kernel.end()};
+  std::vector<int64_t> kernel;
+  for (int axis = 2; axis < call.input(filters).rank(); ++axis) kernel.push_back(call.fixed_dim(filters, axis));
+  return kernel;
 }
+
+int64_t group_count(const Call& call) { return checked_count(call.integer("group", 1), "the number of groups"); }
 
 Wire convolve(const Call& call, Wire image, Wire filters, const std::vector<int64_t>& kernel) {
   expect_rank(image, filters.rank(), "the image");
-  return emit(Conv{read_window(call, kernel), call.integer("group", 1)},
-              {channels_last(image), channels_last(filters)});
+  return emit(Conv{read_window(call, kernel), group_count(call)}, {channels_last(image), channels_last(filters)});
 }
 
 }  // namespace runnel::onnx

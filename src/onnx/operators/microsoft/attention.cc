@@ -1,0 +1,254 @@
+// The attention operators that ONNX Runtime's optimizer and the exporters of language models write.
+#include "onnx/formulas.h"
+#include "onnx/operator_table.h"
+#include "onnx/operators/heads.h"
+#include "onnx/operators/quantized.h"
+#include "ops/indexing.h"
+#include "ops/matmul.h"
+#include "ops/normalize.h"
+
+namespace runnel::onnx {
+namespace {
+
+void refuse_if(bool present, std::string_view feature) {
+  if (present) fail(ErrorCode::kUnsupported, "{} is not supported", feature);
+}
+
+/// Which keys a padding mask lets be seen. It holds the keys' count for each item, then perhaps their first positions;
+/// or it is 0 and 1, by key or by query and key.
+Wire unpadded_keys(const Call& call, int input, const Attending& attending) {
+  const Wire mask = as_int64(call.input(input));
+  refuse_if(mask.rank() < 1 || mask.rank() > 3, "a padding mask of that rank");
+  if (mask.rank() > 1) return unsqueeze(greater(mask, 0), mask.rank() == 2 ? Axes{1, 2} : Axes{1});
+  const Dim& batch = attending.queries.dim(0);
+  const Wire keys = iota(call.graph(), attending.keys.dim(1));
+  const Wire bounds = resized(mask, 0, batch * 2);  // Where no first positions are given, they are 0.
+  return less(keys, along(slice(bounds, 0, 0, batch), 0, 4)) &
+         at_most(along(slice(bounds, 0, batch, batch * 2), 0, 4), keys);
+}
+
+/// The mask of Attention and MultiHeadAttention, from two optional inputs.
+Wire padded_mask(const Call& call, const Attending& attending, int padding, Wire bias, const Dim& past_length) {
+  const DType dtype = attending.queries.dtype();
+  Wire mask = bias;
+  if (call.has_input(padding)) {
+    mask = add_masks(mask,
+                     mask_of(unpadded_keys(call, padding, attending), dtype, call.real("mask_filter_value", -10000)));
+  }
+  if (!call.flag("unidirectional")) return mask;
+  return add_masks(
+      mask, mask_of(~less(distances(attending.queries, attending.keys, call.graph().size(past_length)), 0), dtype));
+}
+
+/// Self-attention on [batch, positions, queries + keys + values], with keys and values cached in one tensor.
+Results attend_to_projection(const Call& call, Wire projected, int padding, Wire past, Wire bias) {
+  refuse_if(call.flag("do_rotary"), "do_rotary");
+  refuse_if(call.flag("past_present_share_buffer"), "past_present_share_buffer");
+  const Dims sizes = dims_of(call.integers("qkv_hidden_sizes"));
+  Wires parts = sizes.size() == 3 ? split_by_sizes(projected, -1, sizes) : split_evenly(projected, -1, 3);
+  for (Wire& part : parts) part = split_heads(part, call.get<int64_t>("num_heads"));
+  if (past) {
+    expect_rank(past, 5, "the past");
+    for (const int i : {0, 1}) parts[1 + i] = after_past(element(past, i), parts[1 + i]);
+  }
+  Attending attending{parts[0], parts[1], parts[2], attention_scale(call, parts[0])};
+  attending.mask = padded_mask(call, attending, padding, bias, past ? past.dim(3) : Dim(0));
+  return {join_heads(attending.fused()),
+          call.wants_output(1) ? stack({swap_layout(parts[1]), swap_layout(parts[2])}, 0) : Wire()};
+}
+
+Results lower_attention(const Call& call) {
+  const Wire projected = biased(matmul(call.input(0), call.input(1)), call.optional_input(2));
+  return attend_to_projection(call, projected, 3, call.optional_input(4), call.optional_input(5));
+}
+
+Results lower_qattention(const Call& call) {
+  const Wire projected = real_product(Quantized::of(call.input(0), call.input(3), call.optional_input(6), -2),
+                                      Quantized::of(call.input(1), call.input(4), call.optional_input(7), -1));
+  return attend_to_projection(call, projected + call.input(2), 5, call.optional_input(8), {});
+}
+
+/// The queries, keys and values of MultiHeadAttention, by position and with their biases.
+Wires separate_heads(const Call& call) {
+  const int64_t heads = call.get<int64_t>("num_heads");
+  const auto unpack = [](Wire packed, int index) { return element(packed, index, 3); };
+  const auto own = [&](int input) {
+    return call.input(input).rank() == 4 ? swap_layout(call.input(input)) : split_heads(call.input(input), heads);
+  };
+  Wires parts;
+  if (call.input(0).rank() == 5) {
+    parts = {unpack(call.input(0), 0), unpack(call.input(0), 1), unpack(call.input(0), 2)};
+  } else if (call.input(1).rank() == 5) {
+    parts = {own(0), unpack(call.input(1), 0), unpack(call.input(1), 1)};
+  } else {
+    parts = {own(0), own(1), own(2)};
+  }
+  if (!call.has_input(3)) return parts;
+  Dims sizes;
+  for (const Wire& part : parts) sizes.push_back(part.dim(2) * part.dim(3));
+  const Wires biases = split_by_sizes(call.input(3), 0, sizes);
+  // Keys and values that come by head are a cache, and have had their biases.
+  const size_t unbiased = call.has_input(1) && call.input(1).rank() == 4 ? 1 : 3;
+  for (size_t i = 0; i < unbiased; ++i) parts[i] = parts[i] + reshape(biases[i], dims(parts[i], 2, 4));
+  return parts;
+}
+
+Results lower_multi_head_attention(const Call& call) {
+  refuse_if(call.has_input(8) || call.has_input(9), "a shared or indirect cache");
+  const Wires parts = separate_heads(call);
+  Attending attending{parts[0], after_past(call.optional_input(6), parts[1]),
+                      after_past(call.optional_input(7), parts[2]), attention_scale(call, parts[0])};
+  attending.mask = padded_mask(call, attending, 4, call.optional_input(5), attending.keys.dim(1) - parts[1].dim(1));
+  return {join_heads(attending.fused()), swap_layout(attending.keys), swap_layout(attending.values),
+          call.wants_output(3) ? biased(attending.scores(), attending.mask) : Wire()};
+}
+
+/// The positions [batch, count] that `ids` gives: each of them, or just the first.
+Wire token_positions(Wire ids, const Dim& count) {
+  if (ids.rank() == 2)
+    return ids.dim(1) == count ? ids : ids + iota(ids.graph(), count) * size_like(ids, min(count - ids.dim(1), 1));
+  return along(ids, 0, 2) + iota(ids.graph(), count);
+}
+
+Wire lower_rotary_embedding(const Call& call) {
+  const Wire x = call.input(0);
+  expect_rank_at_least(x, 3, "the input");
+  const int64_t stated = call.integer("num_heads", 0);
+  const Wire heads =
+      x.rank() == 4
+          ? swap_layout(x)
+          : split_heads(x, stated != 0
+                               ? stated
+                               : call.fixed_dim(0, 2) / (2 * checked_count(call.fixed_dim(2, 1), "the cache's width")));
+  const Wire places = token_positions(call.input(1), heads.dim(1));
+  const int64_t width = call.integer("rotary_embedding_dim", 0);
+  const auto angles = [&](int cache) {
+    return slice(gather(call.input(cache), places, 0), 2, 0, floor_div(width != 0 ? Dim(width) : heads.dim(3), 2));
+  };
+  const Wire y = rotate(heads, angles(2), angles(3), call.flag("interleaved"));
+  return x.rank() == 4 ? swap_layout(y) : join_heads(y);
+}
+
+class GroupQueryAttention {
+ public:
+  explicit GroupQueryAttention(const Call& call) : call_(call), graph_(call.graph()) {
+    refuse_if(call.has_input(kKeyScale) || call.has_input(kValueScale), "a quantized cache");
+    refuse_if(call.has_input(kQueryLengths), "query_seqlens");
+    refuse_if(call.flag("sliding_window_cache"), "sliding_window_cache");
+    refuse_if(call.has_input(kQueryNorm) || call.has_input(kKeyNorm), "normalizing the queries and keys");
+    expect_rank(call.input(kQueries), 3, "the queries");
+    const Wire count = graph_.size(call.input(kQueries).dim(1));
+    lengths_ = flatten(as_int64(call.input(kLastPositions))) + 1;
+    // A first prompt is padded on the right, and has nothing before it whatever the cache's size.
+    const Wire is_first = equal(as_int64(as_scalar(call.input(kTotalLength))), count);
+    offsets_ = select(~is_first, lengths_ - count, 0);
+  }
+
+  Results lower() const {
+    const Wires parts = rotated(separate());
+    const Wire keys = updated_cache(kPastKeys, parts[1]);
+    const Wire values = updated_cache(kPastValues, parts[2]);
+    Attending attending{parts[0], swap_layout(keys), swap_layout(values), attention_scale(call_, parts[0])};
+    attending.mask = mask(attending);
+    const double cap = call_.real("softcap", 0);
+    const bool has_sink = call_.has_input(kSinks) || call_.integer("smooth_softmax", 0) > 0;
+    if (cap <= 0 && !has_sink) return {join_heads(attending.fused()), keys, values};
+
+    const Wire scores = soft_cap(attending.scores(), cap) + attending.mask;
+    return {join_heads(attending.weigh_values(has_sink ? softmax_with_sink(scores) : Attending::probabilities(scores))),
+            keys, values};
+  }
+
+ private:
+  enum Input : uint8_t {
+    kQueries,
+    kKeys,
+    kValues,
+    kPastKeys,
+    kPastValues,
+    kLastPositions,
+    kTotalLength,
+    kCosines,
+    kSines,
+    kPositions,
+    kBias,
+    kSinks,
+    kKeyScale,
+    kValueScale,
+    kQueryNorm,
+    kKeyNorm,
+    kQueryLengths,
+  };
+
+  Wires separate() const {
+    const int64_t heads = checked_count(call_.get<int64_t>("num_heads"), "the number of heads");
+    const int64_t key_heads = checked_count(call_.get<int64_t>("kv_num_heads"), "the number of heads");
+    if (!call_.has_input(kKeys)) {
+      return split_by_sizes(split_heads(call_.input(kQueries), heads + 2 * key_heads), 2,
+                            {heads, key_heads, key_heads});
+    }
+    return {split_heads(call_.input(kQueries), heads), split_heads(call_.input(kKeys), key_heads),
+            split_heads(call_.input(kValues), key_heads)};
+  }
+
+  /// Of the new tokens within the cache, as [batch, tokens].
+  Wire places() const { return token_positions(offsets_, call_.input(kQueries).dim(1)); }
+
+  Wires rotated(Wires parts) const {
+    if (!call_.flag("do_rotary")) return parts;
+    const Wire at = call_.has_input(kPositions) ? token_positions(call_.input(kPositions), parts[0].dim(1)) : places();
+    for (const int i : {0, 1}) {
+      parts[i] = rotate(parts[i], gather(call_.input(kCosines), at, 0), gather(call_.input(kSines), at, 0),
+                        call_.flag("rotary_interleaved"));
+    }
+    return parts;
+  }
+
+  /// By head. The cache either has room for the new tokens already, or grows to the total length.
+  Wire updated_cache(Input past, Wire fresh) const {
+    const Wire update = swap_layout(fresh);
+    if (!call_.has_input(past)) return update;
+    const Wire cache = call_.input(past);
+    expect_rank(cache, 4, "the cache");
+    const Wire room = resized(cache, 2, max(cache.dim(2), as_size(call_.input(kTotalLength))));
+    const Wire indices = broadcast_to(unsqueeze(places(), {1, 3}), joined(dims(update, 0, 3), {1}));
+    return emit(ScatterAt{tuples_from(2)}, {room, indices, update});
+  }
+
+  Wire mask(const Attending& attending) const {
+    const Wire distance = distances(attending.queries, attending.keys, offsets_);
+    Wire visible = call_.flag("causal", true) ? ~less(distance, 0)
+                                              : less(iota(graph_, attending.keys.dim(1)), along(lengths_, 0, 4));
+    if (const int64_t window = call_.integer("local_window_size", -1); window >= 0)
+      visible = visible & less(distance, graph_.size(window));
+    const Wire bias = call_.has_input(kBias) ? resized(call_.input(kBias), -1, attending.keys.dim(1)) : Wire();
+    return add_masks(mask_of(visible, attending.queries.dtype()), bias);
+  }
+
+  /// Each head has one more score, for a key whose value is zero.
+  Wire softmax_with_sink(Wire scores) const {
+    const Wire sinks = call_.has_input(kSinks) ? along(call_.input(kSinks), 1, 4) : scalar_like(scores, 0);
+    return slice(softmax(concat({scores, broadcast_to(sinks, joined(dims(scores, 0, 3), {1}))}, 3), 3), 3, 0,
+                 scores.dim(3));
+  }
+
+  const Call& call_;
+  Graph& graph_;
+  Wire lengths_;  // For each item of the batch, its tokens with the new ones,
+  Wire offsets_;  // and without.
+};
+
+}  // namespace
+
+OperatorTable microsoft_attention_operators() {
+  return {
+      {"com.microsoft.Attention", in_float32(lower_attention)},
+      {"com.microsoft.GroupQueryAttention",
+       in_float32([](const Call& call) { return GroupQueryAttention(call).lower(); })},
+      {"com.microsoft.MultiHeadAttention", in_float32(lower_multi_head_attention)},
+      {"com.microsoft.QAttention", lower_qattention},
+      {"com.microsoft.RotaryEmbedding", in_float32(lower_rotary_embedding)},
+  };
+}
+
+}  // namespace runnel::onnx

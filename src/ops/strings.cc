@@ -1,0 +1,161 @@
+#include "ops/strings.h"
+
+#include <re2/re2.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "ops/blocks.h"
+
+namespace runnel {
+namespace {
+
+constexpr std::string_view kWhiteSpace = " \t\n\v\f\r";
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kWhiteSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kWhiteSpace) + 1);
+}
+
+template <class T>
+std::string format_number(T value, DType dtype) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(value)) return "NaN";
+    if (std::isinf(value)) return value > 0 ? "INF" : "-INF";
+    if (dtype != DType::kFloat64) return fmt::format("{}", static_cast<float>(value));
+  }
+  return fmt::format("{}", value);
+}
+
+template <class T>
+std::optional<T> parse_all(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+template <class T>
+T parse_number(std::string_view given) {
+  std::string_view text = trimmed(given);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  if (const std::optional<T> exact = parse_all<T>(text)) return *exact;
+  const std::optional<double> real = parse_all<double>(text);
+  if (!real) fail(ErrorCode::kInvalidArgument, "\"{}\" is not a number", given);
+  return only_element<T>(Tensor::scalar(*real));
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view delimiter, int64_t most_splits) {
+  const bool at_spaces = delimiter.empty();
+  std::vector<std::string_view> pieces;
+  while (true) {
+    if (at_spaces) text = trimmed(text);
+    if (at_spaces && text.empty()) return pieces;
+    size_t end = at_spaces ? text.find_first_of(kWhiteSpace) : text.find(delimiter);
+    if (std::ssize(pieces) == most_splits) end = std::string_view::npos;
+    pieces.push_back(text.substr(0, end));
+    if (end == std::string_view::npos) return pieces;
+    text.remove_prefix(end + delimiter.size());
+  }
+}
+
+std::string with_case(std::string_view text, bool upper) {
+  std::string result;
+  while (!text.empty()) {
+    utf8proc_int32_t letter = 0;
+    const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &letter);
+    require(length > 0, "a string is not valid UTF-8");
+    std::array<uint8_t, 4> bytes{};
+    const auto written =
+        utf8proc_encode_char(upper ? utf8proc_toupper(letter) : utf8proc_tolower(letter), bytes.data());
+    result.append(bytes.begin(), bytes.begin() + written);
+    text.remove_prefix(length);
+  }
+  return result;
+}
+
+}  // namespace
+
+Type FormatNumbers::infer(const InferContext& c) const {
+  return Type::tensor(DType::kString, c.tensor(0, kNumbersOrBools).shape);
+}
+
+void FormatNumbers::eval(const EvalContext& c) const {
+  const DType dtype = c.input(0).dtype();
+  with_wide_type(dtype, [&]<class T>() {
+    std::ranges::transform(widen<T>(c.input(0)), c.output().data<std::string>(),
+                           [dtype](T value) { return format_number(value, dtype); });
+  });
+}
+
+Type ParseNumbers::infer(const InferContext& c) const {
+  require(is_number_or_bool(to), "cannot cast to {}", to);
+  return Type::tensor(to, c.tensor(0, kStrings).shape);
+}
+
+void ParseNumbers::eval(const EvalContext& c) const {
+  with_wide_type(to, [&]<class T>() {
+    std::vector<T> values;
+    for (const std::string& text : c.input(0).values<std::string>()) values.push_back(parse_number<T>(text));
+    narrow(values, c.output());
+  });
+}
+
+Type JoinStrings::infer(const InferContext& c) const {
+  return Type::tensor(DType::kString, broadcast_dims(c.tensor(0, kStrings).shape, c.tensor(1, kStrings).shape));
+}
+
+void JoinStrings::eval(const EvalContext& c) const {
+  for_each_run(c, [](const Run& run) {
+    const auto part = [&](int input, int64_t i) -> const std::string& {
+      return reinterpret_cast<const std::string*>(run.inputs[input])[i * run.strides[input]];
+    };
+    for (int64_t i = 0; i < run.count; ++i) reinterpret_cast<std::string*>(run.output)[i] = part(0, i) + part(1, i);
+  });
+}
+
+std::vector<Type> SplitStrings::infer(const InferContext& c) const {
+  Dims shape = c.tensor(0, kStrings).shape;
+  shape.push_back(Dim::unknown());
+  return {Type::tensor(DType::kString, shape), Type::tensor(DType::kInt64, c.tensor(0).shape)};
+}
+
+void SplitStrings::eval(const EvalContext& c) const {
+  std::vector<std::vector<std::string_view>> rows;
+  int64_t longest = 0;
+  for (const std::string& text : c.input(0).values<std::string>()) {
+    longest = std::max(longest, std::ssize(rows.emplace_back(split(text, delimiter, most_splits))));
+  }
+  Shape shape = c.input(0).shape();
+  shape.push_back(longest);
+  auto* pieces = c.allocate(0, DType::kString, shape).data<std::string>();
+  for (int64_t row = 0; row < std::ssize(rows); ++row) {
+    c.output(1).data<int64_t>()[row] = std::ssize(rows[row]);
+    rows[row].resize(longest);
+    std::ranges::copy(rows[row], pieces + row * longest);
+  }
+}
+
+Type ChangeCase::infer(const InferContext& c) const { return c.tensor(0, kStrings).plain(); }
+
+void ChangeCase::eval(const EvalContext& c) const {
+  std::ranges::transform(c.input(0).values<std::string>(), c.output().data<std::string>(),
+                         [&](const std::string& text) { return with_case(text, upper); });
+}
+
+MatchStrings::MatchStrings(const std::string& pattern) : expression_(std::make_shared<RE2>(pattern, RE2::Quiet)) {
+  require(expression_->ok(), "the pattern is not valid: {}", expression_->error());
+}
+
+Type MatchStrings::infer(const InferContext& c) const {
+  return Type::tensor(DType::kBool, c.tensor(0, kStrings).shape);
+}
+
+void MatchStrings::eval(const EvalContext& c) const {
+  std::ranges::transform(c.input(0).values<std::string>(), c.output().data<bool>(),
+                         [&](const std::string& text) { return RE2::FullMatch(text, *expression_); });
+}
+
+}  // namespace runnel

@@ -1,0 +1,77 @@
+"""The onnx package's back-end suite, compared by its own rule and tolerances."""
+
+import re
+import warnings
+from pathlib import Path
+
+import onnx
+import pytest
+from onnx.backend.test import BackendTest
+from onnx.backend.test.loader import load_model_tests
+
+from runnel import onnx_backend
+
+# Cases whose expected values no correct implementation need give, by a pattern for the whole name.
+LEFT_OUT = {
+    "test_bernoulli.*": "the expected values are one draw of NumPy's global generator",
+    "test_dft_inverse(_opset19)?": "where the exact result is 0, it expects the rounding error of NumPy's float32 FFT",
+    "test_attention_4d_causal_fp16_expanded": (
+        "it expects a softmax that rounds each step to float16, and a correctly rounded one ends two units away"
+    ),
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "it counts taps beyond the stated padding, which ONNX Runtime and PyTorch do not"
+    ),
+}
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # Some cases overflow on purpose as they are generated.
+    CASES = load_model_tests(kind="node") + load_model_tests(kind="simple")
+
+
+def as_value(item):
+    """What Runnel takes and gives for a value of the suite."""
+    if isinstance(item, onnx.TensorProto):
+        return onnx.numpy_helper.to_array(item)
+    return onnx.numpy_helper.to_list(item) if isinstance(item, onnx.SequenceProto) else item
+
+
+def stored_values(folder, kind, infos):
+    paths = sorted(folder.glob(f"{kind}_*.pb"))
+    for path, info in zip(paths, infos, strict=False):  # Initializers come last.
+        proto = onnx.SequenceProto if info.type.HasField("sequence_type") else onnx.TensorProto
+        yield proto.FromString(path.read_bytes())
+
+
+def model_and_data(case):
+    if case.model_dir is None:
+        return case.model, case.data_sets
+    model = onnx.load(Path(case.model_dir, "model.onnx"))
+    folders = Path(case.model_dir).glob("test_data_set_*")
+    graph = model.graph
+    return model, [(stored_values(f, "input", graph.input), stored_values(f, "output", graph.output)) for f in folders]
+
+
+def assert_similar(expected, actual, case):
+    """Sequences are opened here, since the package's comparison cannot take one that holds a scalar."""
+    if isinstance(expected, list):
+        for expected_item, actual_item in zip(expected, actual, strict=True):
+            assert_similar(as_value(expected_item), actual_item, case)
+    else:
+        BackendTest.assert_similar_outputs([expected], [actual], case.rtol, case.atol)
+
+
+def with_reason(case):
+    reasons = [reason for pattern, reason in LEFT_OUT.items() if re.fullmatch(pattern, case.name)]
+    marks = [pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True) for reason in reasons]
+    return pytest.param(case, id=case.name, marks=marks)
+
+
+@pytest.mark.parametrize("device", ["CPU", pytest.param("REFERENCE", marks=pytest.mark.any_isa)])
+@pytest.mark.parametrize("case", [with_reason(case) for case in sorted(CASES, key=lambda case: case.name)])
+def test_case(case, device):
+    model, data_sets = model_and_data(case)
+    prepared = onnx_backend.prepare(model, device)
+    assert data_sets
+    for inputs, expected in data_sets:
+        outputs = prepared.run([as_value(item) for item in inputs])
+        assert_similar(list(expected), outputs, case)
