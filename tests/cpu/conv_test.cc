@@ -1,0 +1,225 @@
+#include "ops/conv.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "cpu/agreement.h"
+#include "ops/elementwise.h"
+#include "ops/movement.h"
+
+namespace runnel::test {
+namespace {
+
+using testing::HasSubstr;
+using enum UnaryKind;
+
+/// With filters that keep the values' magnitude.
+Wire convolve(Example& e, Wire x, const Window& window, int64_t filters, int64_t groups = 1) {
+  Shape shape = {filters};
+  for (const WindowAxis& axis : window) shape.push_back(axis.size);
+  shape.push_back(x.dim(-1).value() / groups);
+  const int64_t depth = shape.count() / filters;
+  return emit(Conv{window, groups}, {x, e.weights(shape, std::sqrt(3.0 / static_cast<double>(depth)))});
+}
+
+Window random_window(Example& e, int axes) {
+  Window window;
+  for (int axis = 0; axis < axes; ++axis) window.push_back(e.random.window_axis(axes == 3 ? 3 : 5));
+  return window;
+}
+
+/// An input that the window fits.
+Wire image_for(Example& e, const Window& window, int64_t channels) {
+  Shape shape = {e.random.pick({1, 1, 2, 3})};
+  for (const WindowAxis& axis : window) {
+    const int64_t least = std::max<int64_t>(1, axis.span() - axis.pad_before - axis.pad_after);
+    shape.push_back(least - 1 + e.random.size(std::array{150, 24, 6}[window.size() - 1]));
+  }
+  shape.push_back(channels);
+  return e.input(shape);
+}
+
+/// Some of what the device does to a finished tile, in any order.
+Wire with_random_steps(Example& e, Wire y) {
+  const Shape shape = shape_of(y.shape());
+  for (int64_t steps = e.random.integer(0, 4); steps > 0; --steps) {
+    switch (e.random.integer(0, 7)) {
+      case 0: y = y + e.weights({shape.back()}); break;
+      case 1: y = y * e.weights({shape.back()}); break;
+      case 2: y = y + e.input(shape); break;
+      case 3: y = unary(kTanh, e.input(shape)) + y; break;  // An addend whose memory the result may take.
+      case 4: y = unary(kClamp, y, -0.5, e.random.pick({0.75, HUGE_VAL})); break;
+      case 5: y = unary(e.random.pick({kSwish, kHardSwish, kGelu, kSigmoid}), y, 0.4, 0.5); break;
+      case 6: y = binary(BinaryKind::kLeaky, y, e.weights({shape.back()})); break;
+      default: y = e.input(e.random.pick({Shape{}, Shape{shape.back()}, shape})) - y;
+    }
+  }
+  return y;
+}
+
+/// Cancellation in a tiny result is no fault.
+constexpr Tolerance kNearOne{.relative = 1e-5, .absolute = 2e-7};
+
+TEST(CpuConv, SlidesAnyWindow) {
+  const auto build = [](Example& e) {
+    const Window window = random_window(e, e.random.pick({1, 2, 2, 3}));
+    const int64_t groups = e.random.pick({1, 1, 2, 3});
+    const Wire x = image_for(e, window, groups * e.random.size(35));
+    return with_random_steps(e, convolve(e, x, window, groups * e.random.size(70), groups));
+  };
+  expect_agreement_on_seeds(120, build, kNearOne);
+}
+
+TEST(CpuConv, TakesFewChannels) {
+  const auto build = [](Example& e) {
+    const Window window = square_window(e.random.pick({3, 3, 5, 7}), e.random.pick({1, 2}));
+    const Wire planes = e.input({e.random.size(2), e.random.size(4), e.random.integer(1, 40), e.random.integer(1, 40)});
+    return with_random_steps(e, convolve(e, move_axis(planes, 1, -1), window, e.random.integer(1, 70)));
+  };
+  expect_agreement_on_seeds(30, build, kNearOne);
+}
+
+TEST(CpuConv, IsDepthwiseWithAnyMultiplier) {
+  const auto build = [](Example& e) {
+    const Window window = e.random.chance(0.4) ? square_window(e.random.pick({3, 5, 7}), e.random.pick({1, 2}))
+                                               : random_window(e, e.random.pick({1, 2, 2, 3}));
+    const int64_t channels = e.random.integer(2, 70);
+    const Wire x = image_for(e, window, channels);
+    return with_random_steps(e, convolve(e, x, window, channels * e.random.pick({1, 1, 2, 3}), channels));
+  };
+  EXPECT_THAT(expect_agreement_on_seeds(80, build, kNearOne), HasSubstr("depthwise"));
+}
+
+TEST(CpuConv, UsesWinogradAtAnySizeAndPadding) {
+  const auto build = [](Example& e) {
+    Window window = square_window(3);
+    for (WindowAxis& axis : window) {
+      axis.pad_before = e.random.pick({0, 1, 1, 2});
+      axis.pad_after = e.random.pick({0, 1, 1, 3});
+    }
+    const Wire x = e.input({e.random.size(2), 2 + e.random.size(30), 2 + e.random.size(30), e.random.integer(15, 70)});
+    return with_random_steps(e, convolve(e, x, window, e.random.integer(15, 100)));
+  };
+  const std::string kernels = expect_agreement_on_seeds(40, build, {.relative = 3e-5});
+  EXPECT_THAT(kernels, HasSubstr("winograd 2x2"));
+  EXPECT_THAT(kernels, HasSubstr("winograd 4x4"));
+}
+
+TEST(CpuConv, SumsDeepPatchesInBlocks) {
+  const struct {
+    Shape image;
+    Window window;
+    int64_t filters;
+  } cases[] = {
+      {{1, 5, 7, 769}, square_window(1), 70},    {{2, 6, 5, 2051}, square_window(1, 2), 33},
+      {{1, 9, 9, 200}, square_window(3, 2), 65}, {{1, 8, 7, 790}, square_window(3), 40},
+      {{1, 7, 7, 256}, square_window(3), 256},   {{1, 12, 11, 37}, square_window(7), 19},
+  };
+  for (const auto& c : cases) {
+    Example e;
+    const Wire y = convolve(e, e.input(c.image), c.window, c.filters) + e.weights({c.filters});
+    expect_agreement(e, {unary(kClamp, y + e.input(shape_of(y.shape())), 0, 6)}, {.relative = 3e-5});
+  }
+}
+
+TEST(CpuConv, TakesLargeImagesThroughChainsDepthFirst) {
+  const struct {
+    Shape image;
+    int64_t expanded;
+    Window window;
+    bool has_residual;
+  } cases[] = {
+      {{1, 72, 70, 8}, 67, square_window(3), true},   {{1, 81, 75, 5}, 64, square_window(3, 2), false},
+      {{3, 41, 43, 7}, 70, square_window(5), true},   {{2, 90, 31, 4}, 72, {{3, 1, 2, 0, 3}, {2, 3, 1, 1, 0}}, false},
+      {{1, 120, 50, 4}, 48, {{2, 3}, {1, 2}}, false},
+  };
+  for (const auto& c : cases) {
+    Example e;
+    const Wire x = e.input(c.image);
+    Wire y = unary(kClamp, convolve(e, x, square_window(1), c.expanded) + e.weights({c.expanded}), 0, 6);
+    y = unary(kSwish, convolve(e, y, c.window, c.expanded, c.expanded) + e.weights({c.expanded}), 1);
+    y = convolve(e, y, square_window(1), c.image.back()) + e.weights({c.image.back()});
+    EXPECT_THAT(expect_agreement(e, {c.has_residual ? y + x : y}), HasSubstr("depth-first")) << to_string(c.image);
+  }
+}
+
+TEST(CpuConv, PoolsAStemDepthFirst) {
+  for (const PoolKind kind : {PoolKind::kMax, PoolKind::kMean}) {
+    Example e;
+    const Wire y = convolve(e, e.input({1, 151, 140, 3}), square_window(5, 2), 64);
+    EXPECT_THAT(expect_agreement(e, {emit(Pool{kind, square_window(3, 2)}, {unary(kClamp, y, 0, HUGE_VAL)})}),
+                HasSubstr("depth-first"));
+  }
+}
+
+TEST(CpuConv, ChainsSmallLayers) {
+  const auto build = [](Example& e) {
+    Wire y = e.input({e.random.size(2), e.random.size(20), e.random.size(20), e.random.size(30)});
+    for (int layer = 0; layer < 4; ++layer) {
+      const int64_t groups = layer % 2 == 1 ? y.dim(-1).value() : 1;
+      const Window window = square_window(e.random.pick({1, groups > 1 ? 5 : 1, 3}), e.random.pick({1, 1, 2}));
+      y = with_random_steps(e, convolve(e, y, window, groups > 1 ? groups : e.random.size(50), groups));
+    }
+    return y;
+  };
+  expect_agreement_on_seeds(40, build, kNearOne);
+}
+
+TEST(CpuConv, ReadsSlicesAndWritesIntoConcatenations) {
+  const auto build = [](Example& e) {
+    const Wire x = e.input({e.random.size(2), e.random.size(20), e.random.size(20), 80});
+    Wires parts;
+    for (const int64_t size : {1, 3, 3}) {
+      const int64_t first = e.random.integer(0, 30);
+      const Wire part = slice(x, -1, first, first + e.random.integer(1, 50));
+      const int64_t groups = parts.size() == 2 ? part.dim(-1).value() : 1;
+      const int64_t filters = groups > 1 ? groups : e.random.integer(1, 50);
+      parts.push_back(with_random_steps(e, convolve(e, part, square_window(size), filters, groups)));
+    }
+    return concat(parts, -1);
+  };
+  expect_agreement_on_seeds(20, build, kNearOne);
+}
+
+TEST(CpuConv, TakesComputedFilters) {
+  Example e;
+  expect_agreement(e, {emit(Conv{square_window(3), 2}, {e.input({2, 9, 8, 10}), e.input({14, 3, 3, 5})})});
+}
+
+TEST(CpuPool, SlidesAnyWindow) {
+  using enum PoolKind;
+  const auto build = [](Example& e) {
+    Window window = random_window(e, e.random.pick({1, 2, 2, 3}));
+    for (WindowAxis& axis : window) {
+      if (axis.padding == WindowAxis::Padding::kExplicit && e.random.chance(0.4)) {
+        axis.padding = WindowAxis::Padding::kRoundUp;
+      }
+    }
+    const Wire x = image_for(e, window, e.random.size(70));
+    return emit(Pool{e.random.pick({kMax, kMean, kMeanWithPadding, kSum}), window}, {x});
+  };
+  EXPECT_THAT(expect_agreement_on_seeds(120, build, kNearOne), HasSubstr("pool"));
+}
+
+TEST(CpuOverlapAdd, SumsPatchesOfAnyWindow) {
+  const auto build = [](Example& e) {
+    const bool tiles = e.random.chance(0.25);
+    Window window(e.random.pick({1, 2, 2, 3}));
+    Shape patches = {e.random.size(3)};
+    Dims sizes;
+    for (WindowAxis& axis : window) {
+      axis.size = axis.stride = e.random.integer(1, 4);
+      if (!tiles) axis = {axis.size, e.random.size(3), e.random.size(2), e.random.integer(-1, 2)};
+      patches.push_back(e.random.size(window.size() == 3 ? 4 : 20));
+      const int64_t covered = (patches.back() - 1) * axis.stride + axis.span();
+      sizes.emplace_back(std::max<int64_t>(1, covered + (tiles ? 0 : e.random.integer(-3, 2))));
+    }
+    patches.push_back(window_shape(window).count() * e.random.size(40));
+    return emit(OverlapAdd{window}, {e.input(patches), e.graph->sizes(sizes)});
+  };
+  EXPECT_THAT(expect_agreement_on_seeds(60, build), HasSubstr("overlap-add"));
+}
+
+}  // namespace
+}  // namespace runnel::test
