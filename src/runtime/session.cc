@@ -22,8 +22,8 @@ void apply_options(const RunOptions& options, RunContext& run) {
   constexpr std::chrono::hours kForever(24 * 365 * 100);
   run.cancel = options.cancel;
   run.deadline.reset();
+  require(!options.timeout || options.timeout->count() >= 0, "the timeout is negative, or not a number");
   if (options.timeout && *options.timeout < kForever) {
-    require(options.timeout->count() >= 0, "the timeout is negative");
     run.deadline = RunContext::Clock::now() + std::chrono::duration_cast<RunContext::Clock::duration>(*options.timeout);
   }
   run.profile = options.profile;
