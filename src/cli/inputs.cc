@@ -52,6 +52,17 @@ std::vector<std::optional<std::string>> assign(const Infos& inputs, const std::v
   return assigned;
 }
 
+/// Puts NAME= before each .pb file that holds the name of an input.
+std::vector<std::string> with_stored_names(const Infos& inputs, std::vector<std::string> sources) {
+  if (std::ranges::count(inputs, TensorInfo::Kind::kTensor, &TensorInfo::kind) != std::ssize(inputs)) return sources;
+  for (std::string& source : sources) {
+    if (!source.ends_with(".pb") || !exists(source)) continue;
+    const std::string name = read_proto_value(source, TensorInfo::Kind::kTensor).name;
+    if (std::ranges::count(inputs, name, &TensorInfo::name) != 0) source.insert(0, name + "=");
+  }
+  return sources;
+}
+
 TensorInfo with_shape(TensorInfo info, std::string_view text) {
   std::vector<AxisInfo> axes;
   for (size_t at = 0; at <= text.size();) {
@@ -121,7 +132,7 @@ PreparedInput make_up(const TensorInfo& info) {
 }  // namespace
 
 std::vector<PreparedInput> prepare_inputs(const Model& model, const InputOptions& options, IfMissing if_missing) {
-  const auto sources = assign(model.inputs(), options.sources);
+  const auto sources = assign(model.inputs(), with_stored_names(model.inputs(), options.sources));
   const auto shapes = assign(model.inputs(), options.shapes);
   std::vector<PreparedInput> inputs;
   for (size_t i = 0; i < sources.size(); ++i) {

@@ -81,6 +81,9 @@ bool is_picture(const Bytes& file) {
 
 Picture read_picture(const Bytes& file) {
   require(file.size() <= std::numeric_limits<int>::max(), "the picture is too large");
+  // The decoder would make the missing rows of a BMP black.
+  require(!as_text(file).starts_with("BM") || number_at(as_text(file), 2, 4, /*big_endian=*/false) <= file.size(),
+          "the picture cannot be decoded (it was cut short)");
   int width = 0;
   int height = 0;
   int channels = 0;
