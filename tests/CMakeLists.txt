@@ -7,3 +7,7 @@ target_include_directories(runnel_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(runnel_tests PRIVATE -O0)
 target_link_libraries(runnel_tests PRIVATE runnel_engine GTest::gmock GTest::gtest_main)
 add_test(NAME runnel_tests COMMAND runnel_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+# Here so that it is linted and free of warnings. A Python test builds it against an installed copy.
+add_executable(classify ../examples/cpp/classify.cc)
+target_link_libraries(classify PRIVATE runnel::runnel)

@@ -1,0 +1,89 @@
+"""The installed library and the wheel, used from outside the checkout."""
+
+import re
+import shlex
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import runnel
+from support import BUILD, DIGITS, ROOT, run_process
+
+pytestmark = pytest.mark.any_isa
+
+EXAMPLE = ROOT / "examples" / "cpp"
+SEVEN = ["run", DIGITS / "digits.onnx", DIGITS / "seven.png", "--top", 1, "--labels", DIGITS / "labels.txt"]
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("install") / "with space"
+    run_process("cmake", "--install", BUILD, "--prefix", prefix)
+    return prefix
+
+
+def test_the_installed_command(prefix):
+    assert "%  seven" in run_process(prefix / "bin" / "runnel", *SEVEN).stdout
+
+
+def test_the_example_builds_with_cmake(prefix, tmp_path):
+    run_process("cmake", "-S", EXAMPLE, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run_process("cmake", "--build", tmp_path)
+    assert run_process(tmp_path / "classify", DIGITS / "digits.onnx").stdout == "It is a 1\n"
+    assert "模型 é" in run_process(tmp_path / "classify", "模型 é", status=1, LC_ALL="C").stderr
+
+
+def test_the_example_builds_with_pkg_config(prefix, tmp_path):
+    flags = run_process("pkg-config", "--cflags", "--libs", "runnel", PKG_CONFIG_PATH=prefix / "lib/pkgconfig").stdout
+    run_process("c++", "-std=c++20", EXAMPLE / "classify.cc", *shlex.split(flags), "-o", tmp_path / "classify")
+    result = run_process(tmp_path / "classify", DIGITS / "digits.onnx", LD_LIBRARY_PATH=prefix / "lib")
+    assert result.stdout == "It is a 1\n"
+
+
+def test_the_library_exports_only_what_the_headers_declare(prefix):
+    library = prefix / "lib" / "librunnel.so"
+    headers = "".join(path.read_text() for path in (prefix / "include" / "runnel").iterdir())
+    declared = set(re.findall(r"class RUNNEL_API (\w+)", headers) + re.findall(r"RUNNEL_API [^(\n]* (\w+)\(", headers))
+    symbols = run_process("nm", "--dynamic", "--defined-only", "--demangle", "-j", library).stdout.splitlines()
+    owners = {re.sub(r"^(?:[\w ]+ for )?runnel::(\w+).*", r"\1", symbol) for symbol in symbols}
+    assert owners == declared
+    assert "protobuf" not in run_process("ldd", library).stdout
+
+
+def test_a_missing_dependency_names_its_package(tmp_path):
+    result = run_process("cmake", "-S", ROOT, "-B", tmp_path, "-DCMAKE_DISABLE_FIND_PACKAGE_hwy=ON", status=1)
+    assert "package libhwy-dev" in " ".join(result.stderr.split())
+
+
+@pytest.fixture
+def wheel():
+    wheels = list(ROOT.glob("dist/*.whl"))
+    if not wheels:
+        pytest.skip("`make wheel` has not run")
+    return wheels[0]
+
+
+def test_the_wheel_is_small_typed_and_holds_one_engine(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    assert wheel.name.startswith(f"runnel_infer-{runnel.__version__}-")
+    assert "manylinux" in wheel.name
+    assert wheel.stat().st_size < 8_000_000
+    assert {"runnel/py.typed", "runnel/_native.pyi"} <= set(names)
+    assert sum(name.endswith(".so") for name in names) == 1
+
+
+def test_the_wheel_needs_only_numpy(wheel, tmp_path):
+    run_process(sys.executable, "-m", "venv", "--without-pip", tmp_path)
+    python = tmp_path / "bin" / "python"
+    (packages,) = tmp_path.glob("lib/*/site-packages")
+    for part in Path(np.__file__).parents[1].glob("numpy*"):
+        (packages / part.name).symlink_to(part)
+    run_process(sys.executable, "-m", "pip", "--python", python, "install", "--no-index", wheel, PYTHONPATH="")
+
+    assert "%  seven" in run_process(tmp_path / "bin" / "runnel", *SEVEN, PYTHONPATH="", cwd=tmp_path).stdout
+    code = "import runnel, sys; print(runnel.load(sys.argv[1]).inputs[0].shape, runnel.__file__)"
+    printed = run_process(python, "-c", code, DIGITS / "digits.onnx", PYTHONPATH="", cwd=tmp_path).stdout
+    assert printed.startswith(f"('N', 1, 28, 28) {packages}")

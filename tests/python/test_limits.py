@@ -1,0 +1,179 @@
+"""Threads, time and memory."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import runnel
+from support import COUNT, DIGITS, DOUBLE, f32, load, run_python
+
+ENDLESS = [2**62, f32([0])]
+MEGABYTE = 1 << 20
+
+
+def digit_batches(sizes):
+    random = np.random.default_rng(0)
+    return [random.random((size, 1, 28, 28), np.float32) for size in sizes]
+
+
+@contextmanager
+def endless_run(runner):
+    """Keeps a model or session running on another thread, and checks that cancelling stops it."""
+    cancel = runnel.CancelFlag()
+
+    def run_once_admitted():
+        while True:
+            try:
+                return runner.run(ENDLESS, cancel=cancel)
+            except runnel.InvalidStateError:
+                continue
+
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(run_once_admitted)
+        try:
+            yield
+        finally:
+            cancel.set()
+        with pytest.raises(runnel.CancelledError):
+            future.result()
+
+
+def test_many_threads_run_one_model(device):
+    model = runnel.load(DIGITS / "digits.onnx", device=device, threads=2)
+    batches = digit_batches([1, 2, 3, 5])
+    expected = [model.run(batch)["probabilities"] for batch in batches]
+    start = threading.Barrier(4)
+
+    def work(first):
+        start.wait()
+        for turn in range(first, first + 8):
+            assert_array_equal(model.run(batches[turn % 4])["probabilities"], expected[turn % 4])
+            if turn == 5:
+                model.release_memory()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+
+
+def test_the_thread_count_does_not_change_a_bit():
+    (batch,) = digit_batches([16])
+    one, two, three = (runnel.load(DIGITS / "digits.onnx", threads=n).run(batch)["probabilities"] for n in (1, 2, 3))
+    assert one.tobytes() == two.tobytes() == three.tobytes()
+
+
+def test_a_model_serves_others_during_a_run(device):
+    model = load(COUNT, device=device)
+    with endless_run(model):
+        for turns in range(50):
+            assert_array_equal(model.run([turns, f32([0])])["y"], [turns])
+
+
+def test_a_session_refuses_a_second_thread(device):
+    session = load(COUNT, device=device).session()
+
+    def reset_until_refused():
+        while True:
+            session.reset()
+
+    with endless_run(session), pytest.raises(runnel.InvalidStateError, match="another thread"):
+        reset_until_refused()
+    assert_array_equal(session.run([3, f32([0])])["y"], [3])
+
+
+def test_a_cleared_flag_serves_again(device):
+    model, cancel = load(COUNT, device=device), runnel.CancelFlag()
+    cancel.set()
+    with pytest.raises(runnel.CancelledError):
+        model.run([3, f32([0])], cancel=cancel)
+    cancel.clear()
+    assert_array_equal(model.run([3, f32([0])], cancel=cancel)["y"], [3])
+
+
+def test_timeout(device):
+    model = load(COUNT, device=device)
+    with pytest.raises(runnel.RunTimeoutError):
+        model.run(ENDLESS, timeout=0.01)
+    assert_array_equal(model.run([3, f32([0])], timeout=float("inf"))["y"], [3])
+
+
+@pytest.mark.parametrize("timeout", [-1, float("nan")])
+def test_a_timeout_must_be_a_time(timeout):
+    with pytest.raises(runnel.InvalidArgumentError, match="timeout"):
+        load(DOUBLE).run(f32([1]), timeout=timeout)
+
+
+def test_the_memory_limit_covers_weights(device):
+    with pytest.raises(runnel.OutOfMemoryError, match="memory limit"):
+        runnel.load(DIGITS / "digits.onnx", device=device, memory_limit=10_000)
+
+
+def test_the_memory_limit_covers_runs_and_the_model_stays_usable(device):
+    graph = "(float[1] x, int64[1] size) => (float[N] y) { y = Expand(x, size) }"
+    model = load(graph, device=device, memory_limit=8 * MEGABYTE)
+    with pytest.raises(runnel.OutOfMemoryError, match="memory limit"):
+        model.run([7, 4 * MEGABYTE])
+    for _ in range(40):  # What a run frees counts no longer.
+        assert_array_equal(model.run([7, MEGABYTE // 4])["y"][-2:], [7, 7])
+
+
+def test_an_impossible_size_is_an_error_without_a_limit(device):
+    model = load("(float[1] x, int64[1] size) => (float[N] y) { y = Expand(x, size) }", device=device)
+    with pytest.raises(runnel.OutOfMemoryError):
+        model.run([7, 2**50])
+
+
+@pytest.mark.any_isa
+@pytest.mark.parametrize(
+    ("environment", "threads", "expected"),
+    [
+        ({"OMP_NUM_THREADS": "5"}, None, 5),
+        ({"OMP_NUM_THREADS": "5", "RUNNEL_THREADS": "3"}, None, 3),
+        ({"RUNNEL_THREADS": "3"}, 2, 2),
+    ],
+)
+def test_where_the_thread_count_comes_from(monkeypatch, environment, threads, expected):
+    monkeypatch.delenv("RUNNEL_THREADS", raising=False)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    assert load(DOUBLE, threads=threads).threads == expected
+
+
+@pytest.mark.parametrize("limit", ["affinity", "option"])
+def test_one_core_or_one_thread_starts_no_other(monkeypatch, limit):
+    for name in ("RUNNEL_THREADS", "OMP_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    code = """
+import os, sys, numpy, runnel
+if sys.argv[2] == "affinity":
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+mask, tasks = os.sched_getaffinity(0), os.listdir("/proc/self/task")
+model = runnel.load(sys.argv[1], threads=1 if sys.argv[2] == "option" else None)
+model.run(numpy.ones((32, 1, 28, 28), "f"))
+print(model.threads, os.listdir("/proc/self/task") == tasks, os.sched_getaffinity(0) == mask)
+"""
+    result = run_python(code, DIGITS / "digits.onnx", limit)
+    assert (result.stdout, result.stderr) == ("1 True True\n", "")
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_a_forked_child_has_working_threads():
+    code = """
+import os, signal, sys, numpy, runnel
+session = runnel.load(sys.argv[1], threads=2).session()
+batch = numpy.random.default_rng(0).random((64, 1, 28, 28), "f")
+expected = session.run(batch)["probabilities"]
+child = os.fork()
+signal.alarm(120)
+assert (session.run(batch)["probabilities"] == expected).all()
+if child == 0:
+    assert len(os.listdir("/proc/self/task")) > 1
+    del session
+    sys.exit(0)
+print(os.waitpid(child, 0)[1])
+"""
+    assert run_python(code, DIGITS / "digits.onnx").stdout == "0\n"
