@@ -17,7 +17,9 @@ Dim WindowAxis::output_size(const Dim& input) const {
 
   const Dim room = input + pad_before + pad_after - span();
   const bool rounds_up = padding == Padding::kRoundUp;
-  const Dim count = (rounds_up ? ceil_div(room, stride) : floor_div(room, stride)) + 1;
+  Dim count = (rounds_up ? ceil_div(room, stride) : floor_div(room, stride)) + 1;
+  const bool may_be_short = stride > 1 && span() > pad_before + pad_after + 1;
+  if (tolerates_short_input && may_be_short && !provably_less(room, 1 - stride)) count = max(count, min(input, 1));
   require(!provably_less(count, 1) || input == 0, "a window that spans {} does not fit an axis of size {}", span(),
           input);
   if (input == 0) return 0;

@@ -27,6 +27,9 @@ struct WindowAxis {
   int64_t pad_before = 0;
   int64_t pad_after = 0;
   Padding padding = Padding::kExplicit;
+  /// An input that is shorter than the window by less than a stride still gives one position. ONNX Runtime and Paddle
+  /// size pools so, by rounding toward zero, and their models rely on it.
+  bool tolerates_short_input = false;
 
   bool operator==(const WindowAxis&) const = default;
 

@@ -11,7 +11,11 @@
 namespace runnel::onnx {
 namespace {
 
-Window pool_window(const Call& call) { return read_window(call, call.get<std::vector<int64_t>>("kernel_shape")); }
+Window pool_window(const Call& call) {
+  Window window = read_window(call, call.get<std::vector<int64_t>>("kernel_shape"));
+  for (WindowAxis& along : window) along.tolerates_short_input = true;
+  return window;
+}
 
 Wire pool(const Call& call, PoolKind kind, Wire x) {
   return channels_first(emit(Pool{kind, pool_window(call)}, {channels_last(x)}));
