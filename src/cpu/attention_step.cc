@@ -45,8 +45,8 @@ class AttentionStep final : public Step {
     const Kernels& kernels = target_.kernels;
     const Tensor& keys = c.input(Attention::kKeys);
     const int64_t length = keys.dim(1);
-    const Panels key_panels(kernels, keys.dim(3), length);
-    const Panels value_panels(kernels, length, c.output().dim(3));
+    const Panels key_panels(target_, keys.dim(3), length);
+    const Panels value_panels(target_, length, c.output().dim(3));
     const int64_t score_stride = round_up(length, 32) + 16;  // Odd in cache lines, so that rows use all the sets.
     const int64_t block = length <= 256 ? 24 : 48;
 
@@ -56,8 +56,8 @@ class AttentionStep final : public Step {
     const int64_t key_head = head / (c.output().dim(2) / keys.dim(2));
     const Rows k = matrix_of(keys, item, 2, key_head);
     const Rows v = matrix_of(c.input(Attention::kValues), item, 2, key_head);
-    pack_panels(kernels, {k.data, 1, k.stride}, key_panels, key_panels.all(), packed_keys);
-    pack_panels(kernels, {v.data, v.stride, 1}, value_panels, value_panels.all(), packed_values);
+    pack(kernels, {k.data, 1, k.stride}, key_panels, packed_keys);
+    pack(kernels, {v.data, v.stride, 1}, value_panels, packed_values);
 
     const Rows q = matrix_of(c.input(Attention::kQueries), item, 2, head);
     const Rows y = matrix_of(c.output(), item, 2, head);

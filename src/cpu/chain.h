@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "cpu/panels.h"
 #include "cpu/program.h"
-#include "cpu/target.h"
 #include "graph/rewrite.h"
 #include "ops/conv.h"
 #include "runtime/step.h"
@@ -24,6 +24,7 @@ struct Stage {
   int64_t groups = 1;
   Dim input_channels = 0;  ///< Like `channels`, unused by pooling.
   Dim channels = 0;
+  Panels::Form form = Panels::Form::kPlain;
   PoolKind pool = PoolKind::kMax;
   Bounds bounds{};
   Program program{};

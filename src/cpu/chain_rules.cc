@@ -16,10 +16,11 @@ struct Pack {
   static constexpr std::string_view kName = "Pack";
   const Target* target;
   int64_t groups;
+  Panels::Form form;
   bool is_transposed;  ///< Whether the input is [columns, depth].
 
   Panels panels(const Shape& matrix) const {
-    return {target->kernels, matrix[is_transposed ? 1 : 0], matrix[is_transposed ? 0 : 1] / groups};
+    return {*target, matrix[is_transposed ? 1 : 0], matrix[is_transposed ? 0 : 1] / groups, form};
   }
 
   bool operator==(const Pack&) const = default;
@@ -34,9 +35,9 @@ struct Pack {
     const int64_t row_stride = matrix.strides()[is_transposed ? 1 : 0];
     const int64_t column_stride = matrix.strides()[is_transposed ? 0 : 1];
     for (int64_t group = 0; group < groups; ++group) {
-      pack_panels(target->kernels,
-                  {matrix.data<float>() + group * layout.columns() * column_stride, row_stride, column_stride}, layout,
-                  layout.all(), c.output().data<float>() + group * layout.size());
+      pack(target->kernels,
+           {matrix.data<float>() + group * layout.columns() * column_stride, row_stride, column_stride}, layout,
+           c.output().data<float>() + group * layout.size());
     }
   }
 };
@@ -51,13 +52,23 @@ bool is_row_window(const Window& window) {
          window_shape(window).count() / window.back().size <= WindowRow::kMostRows;
 }
 
+Wire product_chain(const Target& target, const Node& node, Stage stage, Wire matrix, bool is_transposed) {
+  constexpr int64_t kFewRows = 8;  // Which wait for the weights, however they are multiplied.
+  const Dim rows = product(std::span(node.output().shape()).first(node.output().rank() - 1));
+  if (!provably_less(rows, kFewRows)) {
+    stage.form =
+        Panels::best_form(target, matrix.dim(is_transposed ? 1 : 0).value(), stage.channels.value() / stage.groups);
+  }
+  return emit(Chain{&target, {stage}},
+              {node.input(0), emit(Pack{&target, stage.groups, stage.form, is_transposed}, {matrix})});
+}
+
 Wire matmul_as_chain(const Target& target, const Node& node) {
   if (node.op.as<MatMul>() == nullptr || !has_fixed_weights(node)) return {};
   const Wire weights = node.input(1);
   const bool is_transposed = weights.op<Transpose>() != nullptr;
-  const Wire packed = emit(Pack{&target, 1, is_transposed}, {is_transposed ? weights.operand(0) : weights});
   const Stage stage{.kind = Stage::Kind::kProduct, .input_channels = weights.dim(0), .channels = weights.dim(1)};
-  return emit(Chain{&target, {stage}}, {node.input(0), packed});
+  return product_chain(target, node, stage, is_transposed ? weights.operand(0) : weights, is_transposed);
 }
 
 /// Repeats each channel, so that each filter of a depthwise convolution has one of its own.
@@ -80,7 +91,7 @@ Wire conv_as_chain(const Target& target, const Node& node) {
   const Wire matrix = reshape(filters, {count, floor_div(product(filters.shape()), count)});
   Stage stage{Stage::Kind::kProduct, conv->window, conv->groups, filters.dim(-1) * conv->groups, count};
   if (conv->groups == 1 || filters.dim(-1) != 1 || !is_row_window(conv->window)) {
-    return emit(Chain{&target, {stage}}, {x, emit(Pack{&target, conv->groups, /*is_transposed=*/true}, {matrix})});
+    return product_chain(target, node, stage, matrix, /*is_transposed=*/true);
   }
   stage.kind = Stage::Kind::kDepthwise;
   stage.input_channels = count;

@@ -36,7 +36,7 @@ class MatMulStep final : public Step {
     const Tensor& y = c.output();
     const Shape batch = y.shape().slice(0, y.rank() - 2);
     const std::array stacks = {Stack(c.input(0), batch), Stack(c.input(1), batch), Stack(y, batch)};
-    const Panels panels(target_.kernels, c.input(0).dim(-1), y.dim(-1));
+    const Panels panels(target_, c.input(0).dim(-1), y.dim(-1));
     const int64_t rows = y.dim(-2);
     const int64_t count = batch.count();
 
@@ -44,7 +44,7 @@ class MatMulStep final : public Step {
     const int threads = c.run().threads_for(target_.product_nanoseconds(weights * static_cast<double>(rows)) +
                                             target_.pass_nanoseconds(weights));
     const ProductGrid grid(rows, rows, target_.kernels.tile_rows, panels, static_cast<int>(ceil_div(threads, count)),
-                           /*shares_rows=*/false);
+                           panels.columns());
     parallel_for(count * grid.tasks(), threads, [&](int64_t index, int seat) {
       const auto matrix = [&](const Stack& stack) {
         return Rows{stack.data + offset_of(index / grid.tasks(), batch, stack.strides), stack.row_stride};
@@ -62,10 +62,9 @@ class MatMulStep final : public Step {
     for (int64_t first = which.begin; first < which.end; first += together) {
       const Range columns{panels.columns_of(first).begin,
                           panels.columns_of(std::min(first + together, which.end) - 1).end};
-      const Panels part(target_.kernels, panels.depth(), columns.size());
+      const Panels part(target_, panels.depth(), columns.size());
       auto* packed = run.scratch<float>(seat, part.size());
-      pack_panels(target_.kernels, {b.data + columns.begin * b.column_stride, b.row_stride, b.column_stride}, part,
-                  part.all(), packed);
+      pack(target_.kernels, {b.data + columns.begin * b.column_stride, b.row_stride, b.column_stride}, part, packed);
       const int64_t block = rows_per_block(target_, part);
       for (int64_t row = rows.begin; row < rows.end; row += block) {
         multiply(target_, {a.from(row), std::min(block, rows.end - row), packed, part, y.from(row, columns.begin)},

@@ -45,11 +45,11 @@ class RecurrentStep : public Step {
     const int64_t hidden = weights.dim(1);
     std::vector<GateWeights> parts;
     for (const Range gates : gate_groups()) {
-      const Panels panels(target_.kernels, hidden, gates.size() * hidden);
+      const Panels panels(target_, hidden, gates.size() * hidden);
       const float* packed = packed_[parts.size()].get([&] {
         Tensor result = Tensor::empty(DType::kFloat32, {panels.size()});
-        pack_panels(target_.kernels, {weights.data<float>() + gates.begin * hidden * hidden, 1, hidden}, panels,
-                    panels.all(), result.data<float>());
+        pack(target_.kernels, {weights.data<float>() + gates.begin * hidden * hidden, 1, hidden}, panels,
+             result.data<float>());
         return result;
       });
       parts.push_back({packed, panels});

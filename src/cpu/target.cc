@@ -15,10 +15,19 @@ int64_t second_level_floats() {
   return std::clamp<int64_t>(bytes > 0 ? bytes : kUsual, 256 << 10, 2 << 20) / static_cast<int64_t>(sizeof(float));
 }
 
+/// AMD's cores add on units of their own. Intel's share them with the multipliers, and gain nothing.
+bool pairs_products([[maybe_unused]] Isa isa) {
+#if defined(__x86_64__)
+  return kernels_for(isa).multiply_paired != nullptr && __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 const Target& target_for(Isa isa) {
-  const auto make = [](Isa each) { return Target{kernels_for(each), second_level_floats()}; };
+  const auto make = [](Isa each) { return Target{kernels_for(each), second_level_floats(), pairs_products(each)}; };
   static const std::array kTargets = {make(Isa::kPortable), make(Isa::kNeon), make(Isa::kAvx2), make(Isa::kAvx512)};
   return kTargets.at(static_cast<size_t>(isa));
 }

@@ -12,6 +12,8 @@ struct Target {
   const Kernels& kernels;
   /// The floats that one core's second-level cache holds.
   int64_t cache_floats;
+  /// Whether the paired kernel is the faster one.
+  bool pairs_products;
 
   /// Rough times on one core, good enough to compare two ways of computing and to see whether threads would pay.
   double product_nanoseconds(double multiplies) const {

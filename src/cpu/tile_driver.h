@@ -3,49 +3,10 @@
 
 #include <array>
 
-#include "base/range.h"
+#include "cpu/panels.h"
 #include "cpu/program.h"
-#include "cpu/target.h"
 
 namespace runnel::cpu {
-
-/// How the right-hand matrix is packed: as panels of a few whole vectors, each [depth, width], one after another. Their
-/// widths are as even as can be, since a narrow panel runs below the peak.
-class Panels {
- public:
-  Panels(const Kernels& kernels, int64_t depth, int64_t columns)
-      : depth_(depth),
-        columns_(columns),
-        lanes_(kernels.lanes),
-        count_(ceil_div(columns, lanes_ * kernels.panel_vectors)) {}
-
-  int64_t depth() const { return depth_; }
-  int64_t columns() const { return columns_; }
-  int64_t count() const { return count_; }
-  Range all() const { return {0, count_}; }
-  /// The floats that all panels take.
-  int64_t size() const { return depth_ * round_up(columns_, lanes_); }
-
-  Range columns_of(int64_t panel) const { return part_of(columns_, count_, panel, lanes_); }
-  int64_t width_of(int64_t panel) const { return round_up(columns_of(panel).size(), lanes_); }
-  int64_t offset_of(int64_t panel) const { return columns_of(panel).begin * depth_; }
-
- private:
-  int64_t depth_;
-  int64_t columns_;
-  int64_t lanes_;
-  int64_t count_;
-};
-
-/// Any [depth, columns] matrix.
-struct StridedMatrix {
-  const float* data;
-  int64_t row_stride;
-  int64_t column_stride;
-};
-
-/// Packs some of the panels into their places in `packed`.
-void pack_panels(const Kernels& kernels, StridedMatrix matrix, const Panels& panels, Range which, float* packed);
 
 /// What happens to a finished tile while it is in registers or the nearest cache, in this order.
 struct TileSteps {
@@ -67,15 +28,30 @@ struct Product {
   ConstRows a;
   int64_t rows;
   const float* packed;
-  Panels panels;
+  const Panels& panels;
   Rows c;
-  /// Whether the panels are still in far memory, so that each should be fetched while the one before is multiplied.
-  bool is_cold = false;
+  /// What is multiplied after this, if it is still in far memory. Then the panels are taken to be there too, and each
+  /// is fetched while the one before is multiplied.
+  const float* upcoming = nullptr;
+  /// With plain panels of one block, a row of `a` may lie in runs of equal length, which start at these offsets.
+  std::span<const int64_t> runs{};
+  /// For paired panels: `scratch_floats` of memory, or else the result of `balance_in_place`.
+  float* scratch = nullptr;
+  const RowFacts* facts = nullptr;
 };
 
-/// Computes the columns of `which` panels on this thread. Each element is summed in an order that depends on the depth
-/// alone, so how a product is cut into calls never changes its bits.
+int64_t scratch_floats(const Panels& panels, int64_t rows);
+
+/// Readies rows once for several calls of `multiply` on paired panels of one block.
+void balance_in_place(const Target& target, Rows a, int64_t rows, const float* packed, const Panels& panels,
+                      RowFacts* facts);
+
+/// Computes the columns of `which` panels on this thread. An element depends on its own row and column alone, so how a
+/// product is cut into calls never changes its bits.
 void multiply(const Target& target, const Product& product, Range which, const TileSteps& steps = {});
+
+/// About how long `multiply` takes on all panels, if they come from far memory.
+double product_nanoseconds(const Target& target, const Panels& panels, int64_t rows);
 
 /// How many rows of `a` to take through all panels at a time.
 int64_t rows_per_block(const Target& target, const Panels& panels);
@@ -86,8 +62,9 @@ bool stays_in_cache(const Target& target, const Panels& panels);
 /// Blocks of rows by parts of the panels, with consecutive tasks on the same rows.
 class ProductGrid {
  public:
-  /// `shares_rows` tells that fetching a block of rows costs little, so that several threads may each do it.
-  ProductGrid(int64_t rows, int64_t block_rows, int64_t row_grain, const Panels& panels, int threads, bool shares_rows);
+  /// Each task fetches its own rows. `least_columns` is how many columns make that worth it for the sake of balance.
+  ProductGrid(int64_t rows, int64_t block_rows, int64_t row_grain, const Panels& panels, int threads,
+              int64_t least_columns);
 
   int64_t tasks() const { return row_parts_ * panel_parts_; }
   Range rows_of(int64_t task) const { return part_of(rows_, row_parts_, task / panel_parts_, row_grain_); }

@@ -9,6 +9,16 @@ namespace {
 
 using enum Geometry::Axis;
 
+/// The columns that are taken through all the points and back to pixels together.
+constexpr int64_t kBandColumns = 64;
+
+/// The weights of one point. Rows are balanced once for all bands, which needs the depth to be one block.
+Panels point_panels(const Target& target, const Geometry& geometry) {
+  const Panels best(target, geometry.input_channels, geometry.channels,
+                    Panels::best_form(target, geometry.input_channels, geometry.channels));
+  return best.blocks() == 1 ? best : Panels(target, geometry.input_channels, geometry.channels);
+}
+
 class WinogradLayer final : public Layer {
  public:
   WinogradLayer(const Target& target, const Geometry& geometry, const WinogradKernels& scheme)
@@ -16,73 +26,88 @@ class WinogradLayer final : public Layer {
         scheme_(scheme),
         size_(scheme.outputs + 2),
         points_(size_ * size_),
-        panels_(target.kernels, points_ * geometry.input_channels, geometry.channels),
+        panels_(point_panels(target, geometry)),
+        band_panels_(std::max<int64_t>(1, kBandColumns / panels_.width_of(0))),
         tiles_down_(ceil_div(geometry.output[kRows], scheme.outputs)),
         tiles_across_(ceil_div(geometry.output[kColumns], scheme.outputs)),
         tiles_(geometry.batch * tiles_down_ * tiles_across_),
         channel_stride_(round_up(geometry.input_channels, target.kernels.lanes)),
-        widest_(std::min(target.kernels.lanes * target.kernels.panel_vectors,
-                         round_up(geometry.channels, target.kernels.lanes))) {
-    // A block's transformed inputs and one panel's products should stay in the cache. Each block streams all the
+        band_stride_(std::min(kBandColumns, panels_.padded_columns())),
+        is_resident_(points_ * panels_.size() <= target.cache_floats * 3 / 8) {
+    // A block's transformed inputs and one band's products should stay in the cache. Each block streams all the
     // weights, though, which takes as long as multiplying them by some 16 tiles.
-    const int64_t fitting = target.cache_floats / 2 / (points_ * (channel_stride_ + widest_));
-    const int64_t least = stays_in_cache(target, panels_) ? 12 : 24;
-    block_tiles_ = std::clamp<int64_t>(fitting / 6 * 6, least, 48);
+    const int64_t fitting = target.cache_floats / 2 / (points_ * (channel_stride_ + band_stride_));
+    block_tiles_ = std::clamp<int64_t>(fitting / 8 * 8, is_resident_ ? 16 : 24, 48);
     if (tiles_ < block_tiles_ * 3 / 2) block_tiles_ = tiles_;
   }
 
-  std::string kernel() const override { return fmt::format("winograd {0}x{0}", scheme_.outputs); }
-
-  double nanoseconds() const override {
-    const auto weights = static_cast<double>(panels_.size());
-    const auto tiles = static_cast<double>(tiles_);
-    const auto transformed =
-        static_cast<double>(points_ * (channel_stride_ + round_up(geometry_.channels, target_.kernels.lanes)));
-    return std::max(target_.product_nanoseconds(tiles * weights), Target::memory_nanoseconds(weights)) +
-           target_.pass_nanoseconds(tiles * transformed) + tiles * 40;
+  std::string kernel() const override {
+    return fmt::format("{}winograd {}x{}", panels_.is_paired() ? "paired " : "", scheme_.outputs, scheme_.outputs);
   }
 
-  /// From packed filters, [3, 3, channels] deep, to the same panels [points, channels] deep.
-  void derive_weights(const float* packed, const DerivedWeights& derived, RunContext& run) {
+  double nanoseconds() const override {
+    constexpr double kTileOverhead = 40;
+    const auto transformed = static_cast<double>(points_ * (channel_stride_ + panels_.padded_columns()));
+    return static_cast<double>(points_) * product_nanoseconds(target_, panels_, tiles_) +
+           static_cast<double>(tiles_) * (target_.pass_nanoseconds(transformed) + kTileOverhead);
+  }
+
+  /// From packed filters, [3, 3, channels] deep, to a packed matrix for each point.
+  void derive_weights(const float* packed, Panels::Form form, const DerivedWeights& derived, RunContext& run) {
     weights_ = derived.get([&] {
-      const int64_t channels = geometry_.input_channels;
-      const Panels filters(target_.kernels, 9 * channels, geometry_.channels);
-      Tensor transformed = Tensor::empty(DType::kFloat32, {panels_.size()});
-      parallel_for(panels_.count(), run.threads(), [&](int64_t panel, int /*seat*/) {
-        WinogradTile tile{};
-        tile.spacing = tile.channels = channels * panels_.width_of(panel);
-        tile.transformed = transformed.data<float>() + panels_.offset_of(panel);
-        for (int tap = 0; tap < 9; ++tap)
-          tile.pixels[tap] = const_cast<float*>(packed) + filters.offset_of(panel) + tap * tile.spacing;
-        scheme_.transform_filters(tile);
+      const int64_t tap_size = geometry_.input_channels * geometry_.channels;
+      const Tensor filters = Tensor::empty(DType::kFloat32, {9, tap_size});
+      unpack({target_, 9 * geometry_.input_channels, geometry_.channels, form}, packed, filters.data<float>());
+
+      // Each point's matrix is made where it will lie, and packed from a copy.
+      Tensor result = Tensor::empty(DType::kFloat32, {points_, panels_.size()});
+      WinogradTile tile{{}, result.data<float>(), panels_.size(), tap_size, nullptr, {}, {}};
+      for (int tap = 0; tap < 9; ++tap) tile.pixels[tap] = rows_of(filters).row(tap);
+      scheme_.transform_filters(tile);
+      parallel_for(points_, run.threads(), [&](int64_t point, int seat) {
+        float* matrix = rows_of(result).row(point);
+        auto* copy = run.scratch<float>(seat, tap_size);
+        std::copy_n(matrix, tap_size, copy);
+        pack(target_.kernels, {copy, geometry_.channels, 1}, panels_, matrix);
       });
-      return transformed;
+      return result;
     });
   }
 
   void run(const LayerData& data, RunContext& run) const override {
     const int threads = run.threads_for(nanoseconds());
-    const ProductGrid grid(tiles_, block_tiles_, 1, panels_, threads, /*shares_rows=*/false);
+    const ProductGrid grid(tiles_, block_tiles_, 1, panels_, threads, panels_.columns());
+    // One cache line more keeps the points of a tile out of each other's cache sets.
+    const auto spacing = [&](int64_t stride) { return round_up(grid.most_rows() * stride, 32) + 16; };
+    const int64_t fact_floats = grid.most_rows() * static_cast<int64_t>(sizeof(RowFacts) / sizeof(float));
+    const int64_t floats = points_ * (spacing(channel_stride_) + spacing(band_stride_) + fact_floats) + channel_stride_;
     parallel_for(grid.tasks(), threads, [&](int64_t task, int seat) {
-      const Range tiles = grid.rows_of(task);
-      // One cache line more keeps the points of a tile out of each other's cache sets.
-      const auto spacing = [&](int64_t stride) { return round_up(grid.most_rows() * stride, 32) + 16; };
-      const Rows inputs{
-          run.scratch<float>(seat, points_ * (spacing(channel_stride_) + spacing(widest_)) + channel_stride_),
-          spacing(channel_stride_)};
-      const Rows products{inputs.row(points_), spacing(widest_)};
+      const Rows inputs{run.scratch<float>(seat, floats), spacing(channel_stride_)};
+      const Rows products{inputs.row(points_), spacing(band_stride_)};
       float* zeros = products.row(points_);
+      const Block block{grid.rows_of(task), inputs, products, reinterpret_cast<RowFacts*>(zeros + channel_stride_)};
       std::fill_n(zeros, channel_stride_, 0);
+      transform_inputs(data.input, block.tiles, zeros, inputs);
 
-      transform_inputs(data.input, tiles, zeros, inputs);
-      for (int64_t panel = grid.panels_of(task).begin; panel < grid.panels_of(task).end; ++panel) {
-        multiply_points(inputs, tiles, panel, products);
-        transform_outputs(data, tiles, panels_.columns_of(panel), products);
+      const Range panels = grid.panels_of(task);
+      for (int64_t first = panels.begin; first < panels.end; first += band_panels_) {
+        const Range band{first, std::min(first + band_panels_, panels.end)};
+        multiply_points(block, band, first == panels.begin);
+        transform_outputs(data, block.tiles, {panels_.columns_of(first).begin, panels_.columns_of(band.end - 1).end},
+                          products);
       }
     });
   }
 
  private:
+  /// Some tiles, with their transformed inputs and one band's products, each by point.
+  struct Block {
+    Range tiles;
+    Rows inputs;
+    Rows products;
+    RowFacts* facts;
+  };
+
   struct Corner {
     int64_t item;
     int64_t row;
@@ -116,15 +141,19 @@ class WinogradLayer final : public Layer {
     }
   }
 
-  void multiply_points(ConstRows inputs, Range tiles, int64_t panel, Rows products) const {
-    const Panels one(target_.kernels, geometry_.input_channels, panels_.width_of(panel));
-    const bool is_cold = tiles.begin == 0 || !stays_in_cache(target_, panels_);
+  void multiply_points(const Block& block, Range band, bool is_first_band) const {
+    const int64_t tiles = block.tiles.size();
+    const bool is_cold = block.tiles.begin == 0 || !is_resident_;
     for (int64_t point = 0; point < points_; ++point) {
-      const float* weights = weights_ + panels_.offset_of(panel) + point * one.size();
-      multiply(
-          target_,
-          {{inputs.row(point), channel_stride_}, tiles.size(), weights, one, {products.row(point), widest_}, is_cold},
-          one.all());
+      const Rows a{block.inputs.row(point), channel_stride_};
+      const float* weights = weights_ + point * panels_.size();
+      RowFacts* facts = block.facts + point * tiles;
+      if (is_first_band) balance_in_place(target_, a, tiles, weights, panels_, facts);
+      const float* upcoming = point + 1 < points_ ? weights + panels_.size() + panels_.offset_of(band.begin)
+                                                  : weights_ + panels_.offset_of(band.end % panels_.count());
+      // The band's first column is to land at the start of the point's products.
+      const Rows c{block.products.row(point) - panels_.columns_of(band.begin).begin, band_stride_};
+      multiply(target_, {a, tiles, weights, panels_, c, is_cold ? upcoming : nullptr, {}, nullptr, facts}, band);
     }
   }
 
@@ -146,7 +175,7 @@ class WinogradLayer final : public Layer {
           tile.addends[i * scheme_.outputs + j] = is_inside ? steps.addend.from(first + i * width + j).data : nullptr;
         }
       }
-      tile.transformed = products.data + (index - tiles.begin) * widest_;
+      tile.transformed = products.data + (index - tiles.begin) * band_stride_;
       scheme_.transform_output(tile);
       for (int64_t i = 0; steps.program != nullptr && i < inside.rows; ++i) {
         const int64_t pixel = first + i * width;
@@ -159,11 +188,13 @@ class WinogradLayer final : public Layer {
   int64_t size_;
   int64_t points_;
   Panels panels_;
+  int64_t band_panels_;
   int64_t tiles_down_;
   int64_t tiles_across_;
   int64_t tiles_;
   int64_t channel_stride_;
-  int64_t widest_;
+  int64_t band_stride_;
+  bool is_resident_;  // Whether the weights stay in the cache from one block to the next.
   int64_t block_tiles_;
   const float* weights_ = nullptr;
 };
@@ -188,7 +219,9 @@ std::unique_ptr<Layer> make_winograd_layer(const Target& target, const Stage& st
     best = std::move(layer);
     weights = &derived[scheme];
   }
-  if (best) best->derive_weights(operands.input(stage.input(Stage::kWeights)).data<float>(), *weights, operands.run());
+  if (best)
+    best->derive_weights(operands.input(stage.input(Stage::kWeights)).data<float>(), stage.form, *weights,
+                         operands.run());
   return best;
 }
 

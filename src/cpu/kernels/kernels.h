@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <span>
 
 #include "cpu/kernels/isa.h"
 
@@ -40,19 +41,42 @@ struct Bounds {
   bool operator==(const Bounds&) const = default;
 };
 
-/// c = clamp(a b + bias + addend), where `b` is one panel: [depth, a whole number of vectors], padded with zeros.
+/// What a paired product knows of a row of `a` that `Kernels::balance_rows` has scaled.
+struct RowFacts {
+  float pair_sum;  ///< Of a[k] * a[k + 1], over each whole triple of the depth that starts at k.
+  float scale;     ///< Undoes the scaling. It is 0 for a row that was left as it was, and must be multiplied plainly.
+};
+
+/// c = clamp(a b * scales + bias + addend), where `b` is one panel: [depth, whole vectors], padded with zeros.
 struct PanelProduct {
   ConstRows a;
+  /// A row of `a` is made of runs of `run_length` elements, which start at these offsets.
+  std::span<const int64_t> runs;
+  int64_t run_length;
   const float* b;
   Rows c;
   Extent extent;
-  int64_t depth;
-  const float* bias;  ///< May be null.
-  ConstRows addend;   ///< May be null, and may be `c`.
+  const float* scales;  ///< For each column. This and the next two may be null.
+  const float* bias;
+  ConstRows addend;  ///< May be `c`.
   Bounds bounds;
   /// Memory to pull into the cache meanwhile, which is how weights stream in behind the arithmetic.
   const float* upcoming;
   int64_t upcoming_count;
+  /// Of a paired product, which has one run: for each row, and the like pair sums of each column of `b`.
+  const RowFacts* row_facts;
+  const float* column_pair_sums;
+};
+
+/// Readies rows for a paired product: multiplies column k by `factors[k]`, then each row by the power of two that
+/// brings its mean square near 1.
+struct BalanceRows {
+  ConstRows input;
+  Rows output;  ///< May be the input.
+  Extent extent;
+  const float* factors;       ///< Like the next, readable up to a whole vector.
+  const float* pair_factors;  ///< factors[k] * factors[k + 1] where a whole triple starts at k, else 0.
+  RowFacts* facts;
 };
 
 /// An input of an elementwise kernel. A stride of 0 repeats its row, and `is_splat` repeats each row's first element.
@@ -183,12 +207,17 @@ struct WinogradKernels {
 };
 
 struct Kernels {
+  static constexpr int kPairedVectors = 2;
+
   Isa isa;
   int64_t lanes;
   int64_t panel_vectors;  ///< In the widest panel.
   int64_t tile_rows;      ///< That the widest panel is multiplied by at once.
 
   void (*multiply_panel)(const PanelProduct&);
+  /// For panels of up to kPairedVectors. Null where the instruction set has no processors on which it pays.
+  void (*multiply_paired)(const PanelProduct&);
+  void (*balance_rows)(const BalanceRows&);
   std::array<WinogradKernels, 2> winograd;
 
   std::array<void (*)(const ElementwiseBlock&), static_cast<size_t>(Opcode::kCount)> elementwise;
@@ -218,6 +247,7 @@ const Kernels& kernels_for(Isa isa);
 // The families, one to a file.
 void add_elementwise_kernels(Isa isa, Kernels& kernels);
 void add_movement_kernels(Isa isa, Kernels& kernels);
+void add_paired_kernels(Isa isa, Kernels& kernels);
 void add_product_kernels(Isa isa, Kernels& kernels);
 void add_row_kernels(Isa isa, Kernels& kernels);
 void add_window_kernels(Isa isa, Kernels& kernels);

@@ -1,0 +1,152 @@
+// The paired micro-kernel, for processors whose vector adders are separate from their multipliers.
+//
+// Since a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1, and the last two terms are sums over a row and over a
+// column, three steps of the depth take two multiply-adds and two additions rather than three multiply-adds. That keeps
+// all four units busy. It is accurate only for operands of like magnitude, which is what balancing is for.
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/paired.cc"
+#include <hwy/foreach_target.h>
+
+#include <bit>
+
+#include "cpu/kernels/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::cpu::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+
+struct PairedKernel {
+  static constexpr int kMostVectors = Kernels::kPairedVectors;
+  static constexpr int tile_rows(int vectors) { return kRegisters == 32 || vectors == 1 ? 8 : 4; }
+  static constexpr int kLookaheadsPerTriple = kLanes == 16 ? 3 : 1;
+  static constexpr int64_t lookaheads(int /*vectors*/, int64_t depth) {
+    return ceil_div(depth, 3) * kLookaheadsPerTriple;
+  }
+
+  // The assembly keeps each sum in one register and the additions between the multiply-adds. GCC's own order is a
+  // sixth slower.
+  template <int kRows, int kVectors>
+  static HWY_INLINE void add_triple(ConstRows a, int64_t k, const float* b, Vec (&sums)[kRows][kVectors]) {
+    const auto weight = [&](int step, int v) RUNNEL_INLINE { return Whole::load(b + (step * kVectors + v) * kLanes); };
+    RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      const float* x = a.row(r) + k;
+      RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
+        auto& sum = sums[r][v].raw;
+        const Vec first = splat(x[0]) + weight(1, v);
+        const Vec second = splat(x[1]) + weight(0, v);
+        if (kRegisters == 32)
+          asm volatile("vfmadd231ps %1, %2, %0" : "+v"(sum) : "v"(splat(x[2]).raw), "v"(weight(2, v).raw));
+        asm volatile("vfmadd231ps %1, %2, %0" : "+v"(sum) : "v"(first.raw), "v"(second.raw));
+      }
+    }
+    if (kRegisters != 32) add_products(a, k + 2, b + 2 * kVectors * kLanes, sums);  // No room for its weights before.
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_NOINLINE void multiply(const PanelProduct& p, Range rows, Lookahead& lookahead) {
+    Lookahead ahead = lookahead;
+    const int64_t depth = p.run_length;
+    for (int64_t first_row = rows.begin; first_row < rows.end; first_row += kRows) {
+      prefetch_tile<kRows, kVectors>(p, first_row);
+      const RowFacts* facts = p.row_facts + first_row;
+      Vec sums[kRows][kVectors];
+      RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const Vec column = hn::Neg(Whole::load(p.column_pair_sums + v * kLanes));
+        RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = column - splat(facts[r].pair_sum);
+      }
+
+      const ConstRows a = p.a.from(first_row);
+      const float* b = p.b;
+      int64_t k = 0;
+      for (; k + 3 <= depth; k += 3, b += 3 * kVectors * kLanes) {
+        keep_in_one_register(k);
+        ahead.advance<kLookaheadsPerTriple>();
+        add_triple(a, k, b, sums);
+      }
+      for (; k < depth; ++k, b += kVectors * kLanes) add_products(a, k, b, sums);
+
+      RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+        RUNNEL_UNROLL for (Vec& sum : sums[r]) sum *= splat(facts[r].scale);
+      }
+      finish_tile(p, first_row, sums);
+    }
+    lookahead = ahead;
+  }
+};
+
+struct RowSums {
+  float squares;
+  float pairs;
+};
+
+HWY_INLINE RowSums measure_row(const BalanceRows& p, const float* x) {
+  Vec squares[2] = {zero(), zero()};
+  Vec pairs[2] = {zero(), zero()};
+  const auto add = [&](int chain, int64_t k, Vec value, Vec next) RUNNEL_INLINE {
+    const Vec scaled = value * Whole::load(p.factors + k);
+    squares[chain] = hn::MulAdd(scaled, scaled, squares[chain]);
+    pairs[chain] = hn::MulAdd(value * Whole::load(p.pair_factors + k), next, pairs[chain]);
+  };
+  int64_t k = 0;
+  for (; k + 2 * kLanes < p.extent.columns; k += 2 * kLanes) {
+    add(0, k, Whole::load(x + k), Whole::load(x + k + 1));
+    add(1, k + kLanes, Whole::load(x + k + kLanes), Whole::load(x + k + kLanes + 1));
+  }
+  for (; k < p.extent.columns; k += kLanes) {
+    const int64_t left = p.extent.columns - k;
+    add(0, k, Part{std::min(left, kLanes)}.load(x + k), Part{std::min(left - 1, kLanes)}.load(x + k + 1));
+  }
+  return {sum_of_lanes(squares[0] + squares[1]), sum_of_lanes(pairs[0] + pairs[1])};
+}
+
+HWY_INLINE float power_of_two(int exponent) { return std::bit_cast<float>((exponent + 127) << 23); }
+
+void balance_rows(const BalanceRows& given) {
+  const BalanceRows p = given;  // A copy, which the stores cannot alias.
+  const float share = 1 / static_cast<float>(p.extent.columns);
+  // Scaling a row waits for its sums. Taking a few rows through each pass together hides that wait.
+  constexpr int64_t kTogether = 4;
+  for (int64_t first = 0; first < p.extent.rows; first += kTogether) {
+    const int64_t end = std::min(first + kTogether, p.extent.rows);
+    std::array<float, kTogether> scales{};
+    for (int64_t row = first; row < end; ++row) {
+      const RowSums sums = measure_row(p, p.input.row(row));
+      const float mean_square = sums.squares * share;
+      const bool is_ordinary = mean_square > 1e-24F && mean_square < 1e24F && std::isfinite(sums.pairs);
+      const int exponent = is_ordinary ? ((std::bit_cast<int>(mean_square) >> 23) - 126) >> 1 : 0;
+      const float scale = scales[row - first] = power_of_two(-exponent);
+      p.facts[row] = {sums.pairs * scale * scale, is_ordinary ? power_of_two(exponent) : 0};
+    }
+    for (int64_t row = first; row < end; ++row) {
+      for_each_vector(p.extent.columns, [&](int64_t k, auto lanes) RUNNEL_INLINE {
+        const Vec scaled = lanes.load(p.input.row(row) + k) * Whole::load(p.factors + k) * splat(scales[row - first]);
+        lanes.store(scaled, p.output.row(row) + k);
+      });
+    }
+  }
+}
+
+void add_paired_kernels(Kernels& kernels) {
+  kernels.multiply_paired = Tiling<PairedKernel>::run;
+  kernels.balance_rows = balance_rows;
+}
+
+#else
+
+void add_paired_kernels(Kernels& /*kernels*/) {}
+
+#endif
+
+}  // namespace
+}  // namespace runnel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel::cpu {
+RUNNEL_EXPORT_KERNELS(add_paired_kernels)
+}  // namespace runnel::cpu
+#endif

@@ -1,0 +1,138 @@
+// What the plain and the paired micro-kernels share: cutting rows into tiles, and finishing a tile.
+#if defined(RUNNEL_CPU_KERNELS_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RUNNEL_CPU_KERNELS_TILE_INL_H
+#undef RUNNEL_CPU_KERNELS_TILE_INL_H
+#else
+#define RUNNEL_CPU_KERNELS_TILE_INL_H
+#endif
+
+#include <algorithm>
+#include <utility>
+
+#include "base/range.h"
+#include "cpu/kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::cpu::HWY_NAMESPACE {
+
+/// Stops the compiler from deriving several counters from one, each of which would take a register and an addition.
+template <class T>
+HWY_INLINE void keep_in_one_register(T& counter) {
+  asm("" : "+r"(counter));
+}
+
+/// Walks over memory that is needed next, a few bytes for each step of the arithmetic.
+struct Lookahead {
+  const char* next;
+  int64_t step;
+
+  template <int kTimes>
+  HWY_INLINE void advance() {
+    RUNNEL_UNROLL for (int i = 0; i < kTimes; ++i) {
+      __builtin_prefetch(next, 0, /*into the second level*/ 2);
+      next += step;
+      keep_in_one_register(next);
+    }
+  }
+};
+
+/// Reads and writes a row as wide as the panel, whose last vector may be partial.
+template <int kVectors>
+struct PanelColumns {
+  Part last;
+
+  explicit PanelColumns(const PanelProduct& p) : last{p.extent.columns - (kVectors - 1) * kLanes} {}
+
+  HWY_INLINE Vec load(const float* row, int v) const {
+    return v + 1 < kVectors ? Whole::load(row + v * kLanes) : last.load(row + v * kLanes);
+  }
+  HWY_INLINE void store(Vec values, float* row, int v) const {
+    v + 1 < kVectors ? Whole::store(values, row + v * kLanes) : last.store(values, row + v * kLanes);
+  }
+};
+
+/// One plain step of the depth: column `k` of `a` times the row of the panel at `b`.
+template <int kRows, int kVectors>
+HWY_INLINE void add_products(ConstRows a, int64_t k, const float* b, Vec (&sums)[kRows][kVectors]) {
+  Vec weights[kVectors];
+  RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Whole::load(b + v * kLanes);
+  RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+    const Vec x = splat(a.row(r)[k]);
+    RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+  }
+}
+
+/// Asks for the lines that `finish_tile` will need, which may be far away, while the tile is being summed.
+template <int kRows, int kVectors>
+HWY_INLINE void prefetch_tile(const PanelProduct& p, int64_t first_row) {
+  constexpr int64_t kLine = 16;
+  const ConstRows tile = p.addend.data != nullptr ? p.addend.from(first_row) : p.c.from(first_row);
+  RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+    RUNNEL_UNROLL for (int64_t i = 0; i < kVectors * kLanes; i += kLine) __builtin_prefetch(tile.row(r) + i);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void finish_tile(const PanelProduct& p, int64_t first_row, Vec (&sums)[kRows][kVectors]) {
+  const PanelColumns<kVectors> columns(p);
+  const auto update = [&](const auto& change) RUNNEL_INLINE {
+    RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
+      RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = change(sums[r][v], r, v);
+    }
+  };
+  if (p.scales != nullptr)
+    update([&](Vec sum, int /*r*/, int v) RUNNEL_INLINE { return sum * columns.load(p.scales, v); });
+  if (p.bias != nullptr) update([&](Vec sum, int /*r*/, int v) RUNNEL_INLINE { return sum + columns.load(p.bias, v); });
+  if (const ConstRows addend = p.addend.from(first_row); addend.data != nullptr) {
+    update([&](Vec sum, int r, int v) RUNNEL_INLINE { return sum + columns.load(addend.row(r), v); });
+  }
+  if (p.bounds.low != -HUGE_VALF)
+    update([&](Vec sum, int, int) RUNNEL_INLINE { return at_least(sum, splat(p.bounds.low)); });
+  if (p.bounds.high != HUGE_VALF)
+    update([&](Vec sum, int, int) RUNNEL_INLINE { return at_most(sum, splat(p.bounds.high)); });
+
+  const Rows c = p.c.from(first_row);
+  RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+    RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) columns.store(sums[r][v], c.row(r), v);
+  }
+}
+
+/// Runs a micro-kernel over all the rows of a product. `Kernel` has kMostVectors, tile_rows(vectors),
+/// lookaheads(vectors, depth) for how often one tile advances the lookahead, and multiply<rows, vectors>.
+template <class Kernel>
+class Tiling {
+ public:
+  static void run(const PanelProduct& p) {
+    static constexpr auto kTiles = all_widths(std::make_index_sequence<Kernel::kMostVectors>());
+    constexpr int64_t kLine = 64;
+    const auto vectors = static_cast<int>(ceil_div(p.extent.columns, kLanes));
+
+    // Tiles of two neighbouring heights, since a last tile of one or two rows would run far below the peak.
+    const int64_t tiles = ceil_div(p.extent.rows, Kernel::tile_rows(vectors));
+    const int64_t height = p.extent.rows / tiles;
+    const int64_t taller_end = (p.extent.rows - tiles * height) * (height + 1);
+    const int64_t steps = tiles * Kernel::lookaheads(vectors, std::ssize(p.runs) * p.run_length);
+    const int64_t bytes = p.upcoming_count * static_cast<int64_t>(sizeof(float));
+    Lookahead lookahead{reinterpret_cast<const char*>(p.upcoming), std::min(kLine, ceil_div(bytes, steps))};
+    if (taller_end > 0) kTiles[vectors - 1][height](p, {0, taller_end}, lookahead);
+    kTiles[vectors - 1][height - 1](p, {taller_end, p.extent.rows}, lookahead);
+  }
+
+ private:
+  using Tiles = void (*)(const PanelProduct&, Range rows, Lookahead&);
+
+  template <int kVectors, size_t... kRowIndex>
+  static constexpr std::array<Tiles, 8> all_heights(std::index_sequence<kRowIndex...> /*rows*/) {
+    return {Kernel::template multiply<kRowIndex + 1, kVectors>...};
+  }
+
+  template <size_t... kIndex>
+  static constexpr auto all_widths(std::index_sequence<kIndex...> /*vectors*/) {
+    return std::array{all_heights<kIndex + 1>(std::make_index_sequence<Kernel::tile_rows(kIndex + 1)>())...};
+  }
+};
+
+}  // namespace runnel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
