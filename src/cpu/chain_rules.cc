@@ -55,7 +55,9 @@ bool is_row_window(const Window& window) {
 Wire product_chain(const Target& target, const Node& node, Stage stage, Wire matrix, bool is_transposed) {
   constexpr int64_t kFewRows = 8;  // Which wait for the weights, however they are multiplied.
   const Dim rows = product(std::span(node.output().shape()).first(node.output().rank() - 1));
-  if (!provably_less(rows, kFewRows)) {
+  // Pairing needs whole patches, and with few channels those cost more to gather than it saves.
+  const bool has_few_channels = !stage.is_pointwise() && provably_less(stage.input_channels, 32 * stage.groups);
+  if (!provably_less(rows, kFewRows) && !has_few_channels) {
     stage.form =
         Panels::best_form(target, matrix.dim(is_transposed ? 1 : 0).value(), stage.channels.value() / stage.groups);
   }

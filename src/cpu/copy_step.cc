@@ -8,14 +8,16 @@ namespace {
 /// A copy as a stack of matrices, whose columns are the axis that the source holds closest together.
 class CopyLoop {
  public:
-  CopyLoop(const Tensor& from, const Tensor& to)
+  CopyLoop(const Kernels& kernels, const Tensor& from, const Tensor& to)
       : dtype_(from.dtype()), shape_(from.shape()), strides_{from.strides(), to.strides()} {
     merge_axes(shape_, strides_);
     const int last = shape_.rank() - 1;
     const int contiguous = static_cast<int>(std::ranges::find(strides_[0], 1) - strides_[0].begin());
     const bool is_four_bytes = element_size(dtype_) == sizeof(float) && strides_[1].back() == 1;
     transposes_ = is_four_bytes && contiguous < last;
-    has_kernel_ = transposes_ || (is_four_bytes && contiguous == last);
+    if (transposes_) kernel_ = kernels.transpose;
+    if (is_four_bytes && contiguous == last) kernel_ = kernels.copy;
+    if (is_four_bytes && contiguous > last && strides_[0].back() == 2) kernel_ = kernels.copy_every_other;
 
     columns_ = take_axis(transposes_ ? contiguous : last);
     rows_ = shape_.empty() ? Axis{} : take_axis(shape_.rank() - 1);
@@ -31,11 +33,12 @@ class CopyLoop {
     const int64_t piece = round_up(ceil_div(kPieceElements, std::min(rows_.size, columns_.size)), 16);
     const int64_t pieces = ceil_div(length, piece);
     const auto elements = static_cast<double>(rows_.size * columns_.size) / static_cast<double>(pieces);
-    const double nanoseconds = has_kernel_ ? target.pass_nanoseconds(elements * (transposes_ ? 2 : 1)) : elements / 2;
+    const double nanoseconds =
+        kernel_ != nullptr ? target.pass_nanoseconds(elements * (transposes_ ? 2 : 1)) : elements / 2;
     c.run().for_ranges(shape_.count() * pieces, nanoseconds, [&](Range part, int /*seat*/) {
       for (int64_t i = part.begin; i < part.end; ++i) {
         const Range along{i % pieces * piece, std::min(length, (i % pieces + 1) * piece)};
-        copy_piece(target.kernels, c, i / pieces, cuts_rows ? along : Range{0, rows_.size},
+        copy_piece(c, i / pieces, cuts_rows ? along : Range{0, rows_.size},
                    cuts_rows ? Range{0, columns_.size} : along);
       }
     });
@@ -57,18 +60,18 @@ class CopyLoop {
     return {take(shape_), {take(strides_[0]), take(strides_[1])}};
   }
 
-  void copy_piece(const Kernels& kernels, const EvalContext& c, int64_t matrix, Range rows, Range columns) const {
+  void copy_piece(const EvalContext& c, int64_t matrix, Range rows, Range columns) const {
     const auto width = static_cast<int64_t>(element_size(dtype_));
     const auto start = [&](const Tensor& tensor, int side, int64_t row) {
       const int64_t offset = offset_of(matrix, shape_, strides_[side]) + row * rows_.strides[side] +
                              columns.begin * columns_.strides[side];
       return tensor.data() + offset * width;
     };
-    if (has_kernel_) {
+    if (kernel_ != nullptr) {
       const ConstRows from{reinterpret_cast<const float*>(start(c.input(0), 0, rows.begin)), rows_.strides[0]};
       const Rows to{reinterpret_cast<float*>(start(c.output(), 1, rows.begin)),
                     (transposes_ ? columns_ : rows_).strides[1]};
-      return (transposes_ ? kernels.transpose : kernels.copy)(from, to, {rows.size(), columns.size()});
+      return kernel_(from, to, {rows.size(), columns.size()});
     }
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       copy_run(dtype_, start(c.input(0), 0, row), columns_.strides[0], start(c.output(), 1, row), columns_.strides[1],
@@ -82,7 +85,7 @@ class CopyLoop {
   Axis rows_;
   Axis columns_;
   bool transposes_;
-  bool has_kernel_;
+  void (*kernel_)(ConstRows, Rows, Extent) = nullptr;
 };
 
 class CopyStep final : public Step {
@@ -90,7 +93,7 @@ class CopyStep final : public Step {
   explicit CopyStep(const Target& target) : target_(target) {}
 
   Task prepare(const EvalContext& operands) const override {
-    const CopyLoop loop(operands.input(0), operands.output());
+    const CopyLoop loop(target_.kernels, operands.input(0), operands.output());
     return {loop.transposes() ? "transpose" : "copy", [this, loop](const EvalContext& c) { loop.run(target_, c); }};
   }
 

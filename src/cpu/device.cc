@@ -61,7 +61,7 @@ std::shared_ptr<const Graph> fuse(std::shared_ptr<const Graph> graph, Isa isa) {
   const Target& target = target_for(isa);
   graph = optimize(std::move(graph), /*widen_halves=*/true);
   // What registers can do to a tile is claimed first, and the rest becomes programs, which are fused whole.
-  for (const Rules& stage : {joined({resampling_rules(), row_rules(target), layer_rules(target)}),
+  for (const Rules& stage : {joined({{pad_as_concat()}, resampling_rules(), row_rules(target), layer_rules(target)}),
                              elementwise_rules(target), chain_rules()}) {
     graph = rewrite(graph, stage);
   }

@@ -66,7 +66,8 @@ Lowering in_float32(Lowering lowering) {
     for (int i = 0; i < call.input_count(); ++i) inputs.push_back(call.has_input(i) ? widened(call.input(i)) : Wire());
     Results results = inner(call.with_inputs(inputs));
     for (Wire& result : results.wires) {
-      if (result && is_half(dtype) && result.dtype() == DType::kFloat32) result = cast(result, dtype);
+      const bool was_widened = result && is_half(dtype) && result.dtype() == DType::kFloat32;
+      if (was_widened) result = emit(Cast{.to = dtype, .optional = true}, {result});
     }
     return results;
   };

@@ -23,6 +23,9 @@ Rules widening_rules();
 /// last.
 Rule reshape_trivial_transposes();
 
+/// For a device whose concatenations are written in place: padding as views and constants around the tensor.
+Rule pad_as_concat();
+
 /// One list out of several.
 Rules joined(std::initializer_list<Rules> groups);
 

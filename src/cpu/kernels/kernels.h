@@ -233,8 +233,9 @@ struct Kernels {
   std::array<Reduce, static_cast<size_t>(Reduction::kCount)> reduce_rows;
   std::array<Reduce, static_cast<size_t>(Reduction::kCount)> reduce_columns;
 
-  /// These two move bits, so they serve any type of four bytes. The extent is that of `from`.
+  /// These three move bits, so they serve any type of four bytes. The extent counts the elements read from `from`.
   void (*copy)(ConstRows from, Rows to, Extent extent);
+  void (*copy_every_other)(ConstRows from, Rows to, Extent extent);
   void (*transpose)(ConstRows from, Rows to, Extent extent);
   void (*blend)(const Blend&);
 

@@ -45,18 +45,21 @@ HWY_INLINE void transpose_4x4(ConstRows from, Rows to) {
   hn::StoreU(hn::InterleaveUpper(four, high_even, high_odd), four, to.row(3));
 }
 
-/// Three planes to pixels of three colours, which is how most image models begin.
-void interleave_three(ConstRows from, float* to, int64_t count) {
-  const int64_t whole = count / kLanes * kLanes;
-  for (int64_t i = 0; i < whole; i += kLanes) {
-    hn::StoreInterleaved3(Whole::load(from.row(0) + i), Whole::load(from.row(1) + i), Whole::load(from.row(2) + i),
-                          kTag, to + 3 * i);
-  }
-  transpose_plainly(from.from(0, whole), {to + 3 * whole, 3}, {3, count - whole});
+/// A few planes to pixels, as in the colours of an image or a shuffle of channels.
+template <int kRows>
+void interleave(ConstRows from, float* to, int64_t count) {
+  const auto weave = [&](int64_t i) RUNNEL_INLINE {
+    const auto plane = [&](int row) RUNNEL_INLINE { return Whole::load(from.row(row) + i); };
+    if constexpr (kRows == 2) hn::StoreInterleaved2(plane(0), plane(1), kTag, to + kRows * i);
+    if constexpr (kRows == 3) hn::StoreInterleaved3(plane(0), plane(1), plane(2), kTag, to + kRows * i);
+  };
+  if (count < kLanes) return transpose_plainly(from, {to, kRows}, {kRows, count});
+  for (int64_t i = 0; i < count; i += kLanes) weave(std::min(i, count - kLanes));  // The last overlaps the one before.
 }
 
 void transpose(ConstRows from, Rows to, Extent extent) {
-  if (extent.rows == 3 && to.stride == 3) return interleave_three(from, to.data, extent.columns);
+  if (extent.rows == 2 && to.stride == 2) return interleave<2>(from, to.data, extent.columns);
+  if (extent.rows == 3 && to.stride == 3) return interleave<3>(from, to.data, extent.columns);
   constexpr int64_t kBand = 16;  // Rows that fill a cache line of the result.
   const Extent whole{extent.rows / 4 * 4, extent.columns / 4 * 4};
   for (int64_t band = 0; band < whole.rows; band += kBand) {
@@ -70,6 +73,22 @@ void transpose(ConstRows from, Rows to, Extent extent) {
   transpose_plainly(from.from(whole.rows), to.from(0, whole.rows), {extent.rows - whole.rows, extent.columns});
 }
 #endif
+
+void copy_every_other(ConstRows from, Rows to, Extent extent) {
+  // Vectors stop short of the last element, since what follows it may not be there to read.
+  const int64_t count = extent.columns - 1;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    for (int64_t i = 0; i < count && count >= kLanes; i += kLanes) {
+      const int64_t first = std::min(i, count - kLanes);
+      Vec even;
+      Vec odd;
+      hn::LoadInterleaved2(kTag, from.row(row) + 2 * first, even, odd);
+      Whole::store(even, to.row(row) + first);
+    }
+    for (int64_t i = count >= kLanes ? count : 0; i <= count; ++i)
+      std::memcpy(to.row(row) + i, from.row(row) + 2 * i, sizeof(float));
+  }
+}
 
 void blend(const Blend& given) {
   const Blend p = given;  // A copy, which the stores cannot alias.
@@ -88,6 +107,7 @@ void blend(const Blend& given) {
 
 void add_movement_kernels(Kernels& kernels) {
   kernels.copy = copy;
+  kernels.copy_every_other = copy_every_other;
   kernels.transpose = transpose;
   kernels.blend = blend;
 }

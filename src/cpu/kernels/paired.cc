@@ -30,7 +30,8 @@ struct PairedKernel {
   // The assembly keeps each sum in one register and the additions between the multiply-adds. GCC's own order is a
   // sixth slower.
   template <int kRows, int kVectors>
-  static HWY_INLINE void add_triple(ConstRows a, int64_t k, const float* b, Vec (&sums)[kRows][kVectors]) {
+  static HWY_INLINE void add_triple(const RowPointers<kRows>& a, int64_t k, const float* b,
+                                    Vec (&sums)[kRows][kVectors]) {
     const auto weight = [&](int step, int v) RUNNEL_INLINE { return Whole::load(b + (step * kVectors + v) * kLanes); };
     RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
       const float* x = a.row(r) + k;
@@ -50,6 +51,7 @@ struct PairedKernel {
   static HWY_NOINLINE void multiply(const PanelProduct& p, Range rows, Lookahead& lookahead) {
     Lookahead ahead = lookahead;
     const int64_t depth = p.run_length;
+    const int64_t whole_triples = depth / 3 * 3;
     for (int64_t first_row = rows.begin; first_row < rows.end; first_row += kRows) {
       prefetch_tile<kRows, kVectors>(p, first_row);
       const RowFacts* facts = p.row_facts + first_row;
@@ -59,10 +61,10 @@ struct PairedKernel {
         RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = column - splat(facts[r].pair_sum);
       }
 
-      const ConstRows a = p.a.from(first_row);
+      const RowPointers<kRows> a(p.a.from(first_row));
       const float* b = p.b;
       int64_t k = 0;
-      for (; k + 3 <= depth; k += 3, b += 3 * kVectors * kLanes) {
+      for (; k < whole_triples; k += 3, b += 3 * kVectors * kLanes) {
         keep_in_one_register(k);
         ahead.advance<kLookaheadsPerTriple>();
         add_triple(a, k, b, sums);

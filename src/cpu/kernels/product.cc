@@ -28,7 +28,7 @@ struct PlainKernel {
       prefetch_tile<kRows, kVectors>(p, first_row);
       Vec sums[kRows][kVectors];
       RUNNEL_UNROLL for (auto& row : sums) { RUNNEL_UNROLL for (Vec& sum : row) sum = zero(); }
-      const ConstRows a = p.a.from(first_row);
+      const RowPointers<kRows> a(p.a.from(first_row));
       const float* b = p.b;
       for (const int64_t start : p.runs) {
         for (int64_t k = start; k < start + run_length; ++k, b += kVectors * kLanes) {

@@ -51,9 +51,24 @@ struct PanelColumns {
   }
 };
 
+/// A register for the start of each row, so that an element's address is one of them plus the shared index.
+template <int kRows>
+struct RowPointers {
+  std::array<const float*, kRows> rows;
+
+  HWY_INLINE explicit RowPointers(ConstRows a) {
+    RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      rows[r] = a.row(r);
+      keep_in_one_register(rows[r]);
+    }
+  }
+
+  HWY_INLINE const float* row(int r) const { return rows[r]; }
+};
+
 /// One plain step of the depth: column `k` of `a` times the row of the panel at `b`.
 template <int kRows, int kVectors>
-HWY_INLINE void add_products(ConstRows a, int64_t k, const float* b, Vec (&sums)[kRows][kVectors]) {
+HWY_INLINE void add_products(const RowPointers<kRows>& a, int64_t k, const float* b, Vec (&sums)[kRows][kVectors]) {
   Vec weights[kVectors];
   RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Whole::load(b + v * kLanes);
   RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
