@@ -115,20 +115,28 @@ HWY_INLINE float write_scores(const SoftmaxRows& p, int64_t row) {
 }
 
 /// Subtracts the largest score, raises e to each unless logarithms are wanted, and returns the sum of the powers.
+/// For logarithms that sum comes less 1, so that the result of a likely class, which is near 0, keeps its digits.
+template <bool kLogarithm>
 HWY_INLINE float exponentiate(const SoftmaxRows& p, float* y, float largest) {
   constexpr int64_t kBlock = 256 * kLanes;  // Keeps the rounding error of a long sum small.
   Vec total = zero();
+  Vec peaks = zero();
   for (int64_t first = 0; first < p.extent.columns; first += kBlock, y += kBlock) {
     Vec sum = zero();
     for_each_vector(std::min(kBlock, p.extent.columns - first), [&](int64_t i, auto lanes) RUNNEL_INLINE {
       const Vec shifted = lanes.load(y + i) - splat(largest);
-      const Vec power = exp_of_bounded(lanes.keep(shifted, zero()));
-      lanes.store(p.logarithm ? shifted : power, y + i);
-      sum += lanes.keep(power, zero());
+      const Vec power = lanes.keep(exp_of_bounded(lanes.keep(shifted, zero())), zero());
+      lanes.store(kLogarithm ? shifted : power, y + i);
+      if constexpr (kLogarithm) {
+        peaks += hn::IfThenElseZero(shifted == zero(), power);
+        sum += hn::IfThenZeroElse(shifted == zero(), power);
+      } else {
+        sum += power;
+      }
     });
     total += sum;
   }
-  return sum_of_lanes(total);
+  return kLogarithm ? sum_of_lanes(total) + (sum_of_lanes(peaks) - 1) : sum_of_lanes(total);
 }
 
 void softmax(const SoftmaxRows& given) {
@@ -140,10 +148,13 @@ void softmax(const SoftmaxRows& given) {
     std::array<float, kTogether> largest{};
     std::array<float, kTogether> totals{};
     for (int64_t r = 0; r < rows; ++r) largest[r] = write_scores(p, first + r);
-    for (int64_t r = 0; r < rows; ++r) totals[r] = exponentiate(p, p.output.row(first + r), largest[r]);
     for (int64_t r = 0; r < rows; ++r) {
       float* y = p.output.row(first + r);
-      const Vec change = splat(p.logarithm ? std::log(totals[r]) : 1 / totals[r]);
+      totals[r] = p.logarithm ? exponentiate<true>(p, y, largest[r]) : exponentiate<false>(p, y, largest[r]);
+    }
+    for (int64_t r = 0; r < rows; ++r) {
+      float* y = p.output.row(first + r);
+      const Vec change = splat(p.logarithm ? std::log1p(totals[r]) : 1 / totals[r]);
       for_each_vector(p.extent.columns, [&](int64_t i, auto lanes) RUNNEL_INLINE {
         lanes.store(p.logarithm ? lanes.load(y + i) - change : lanes.load(y + i) * change, y + i);
       });
