@@ -62,15 +62,18 @@ Wire element(Wire x, const Dim& index, int axis) {
 }
 
 Wires split_by_sizes(Wire x, int axis, const Dims& sizes) {
-  const Dim whole = x.dim(checked_axis(axis, x.rank()));
+  const int at = checked_axis(axis, x.rank());
+  Dims shape = x.shape();
+  shape[at] = std::accumulate(sizes.begin(), sizes.end(), Dim(0));
+  require(!differ(shape[at], x.dim(at)), "the parts add up to {}, but the axis has the size {}", shape[at], x.dim(at));
+  const Wire whole = reshape(x, shape);  // Where that is not certain yet, this checks it on each run.
   Wires parts;
   Dim start = 0;
   for (const Dim& size : sizes) {
     require(!provably_less(size, 0), "a part cannot have the size {}", size);
-    parts.push_back(slice(x, axis, start, start + size));
+    parts.push_back(slice(whole, at, start, start + size));
     start = start + size;
   }
-  require(!differ(start, whole), "the parts add up to {}, but the axis has the size {}", start, whole);
   return parts;
 }
 

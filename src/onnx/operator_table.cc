@@ -4,48 +4,51 @@
 
 namespace runnel::onnx {
 
+std::span<const OperatorFamily> operator_families() {
+  static constexpr auto kFamilies = std::to_array<OperatorFamily>({
+      {"Arithmetic and logic", arithmetic_operators},
+      {"Activations", activation_operators},
+      {"Casts", cast_operators},
+      {"Constants", constant_operators},
+      {"Shapes", shape_operators},
+      {"Joining, cutting and padding", movement_operators},
+      {"Indexing", indexing_operators},
+      {"Searches", search_operators},
+      {"Reductions", reduction_operators},
+      {"Matrices", product_operators},
+      {"Einsum", einsum_operators},
+      {"Convolutions", convolution_operators},
+      {"Pools", pooling_operators},
+      {"Normalizations", normalization_operators},
+      {"Recurrent layers", recurrent_operators},
+      {"Attention", attention_operators},
+      {"Resizing", resize_operators},
+      {"Vision", vision_operators},
+      {"Signals", signal_operators},
+      {"Text", text_operators},
+      {"Random numbers", random_operators},
+      {"Quantization", quantization_operators},
+      {"Packed codes", packing_operators},
+      {"GGUF blocks", gguf_operators},
+      {"Control flow", control_operators},
+      {"Sequences and optionals", container_operators},
+      {"Losses and optimizers", training_operators},
+      {"Gradients", gradient_operators},
+      {"Retired and experimental", experimental_operators},
+      {"Features", ml_feature_operators},
+      {"Linear models and SVMs", ml_linear_operators},
+      {"Trees", ml_tree_operators},
+      {"Fused and renamed", microsoft_fused_operators},
+      {"Attention", microsoft_attention_operators},
+      {"Quantized", microsoft_quantized_operators},
+  });
+  return kFamilies;
+}
+
 const OperatorTable& operator_table() {
   static const OperatorTable kTable = [] {
     OperatorTable all;
-    for (const auto family : {
-             activation_operators,
-             arithmetic_operators,
-             attention_operators,
-             cast_operators,
-             constant_operators,
-             container_operators,
-             control_operators,
-             convolution_operators,
-             einsum_operators,
-             experimental_operators,
-             gguf_operators,
-             gradient_operators,
-             indexing_operators,
-             microsoft_attention_operators,
-             microsoft_fused_operators,
-             microsoft_quantized_operators,
-             ml_feature_operators,
-             ml_linear_operators,
-             ml_tree_operators,
-             movement_operators,
-             normalization_operators,
-             packing_operators,
-             pooling_operators,
-             product_operators,
-             quantization_operators,
-             random_operators,
-             recurrent_operators,
-             reduction_operators,
-             resize_operators,
-             search_operators,
-             shape_operators,
-             signal_operators,
-             text_operators,
-             training_operators,
-             vision_operators,
-         }) {
-      all.merge(family());
-    }
+    for (const OperatorFamily& family : operator_families()) all.merge(family.operators());
     return all;
   }();
   return kTable;

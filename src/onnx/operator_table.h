@@ -24,6 +24,15 @@ using Lowering = std::function<Results(const Call&)>;
 /// By qualified name: "Conv", or "com.microsoft.Gelu".
 using OperatorTable = std::map<std::string, Lowering, std::less<>>;
 
+struct OperatorFamily {
+  std::string_view title;
+  OperatorTable (*operators)();
+};
+
+/// In the order of docs/operators.md.
+std::span<const OperatorFamily> operator_families();
+
+/// All the families together.
 const OperatorTable& operator_table();
 
 /// The newest version of each domain that the table has been checked against. Every older one is known too.

@@ -34,16 +34,16 @@ double source_coordinate(Resize::Mapping mapping, const AxisGeometry& axis, doub
   return (axis.region_start + fraction * (axis.region_end - axis.region_start)) * (axis.from - 1);
 }
 
-double round_coordinate(Resize::Rounding rounding, double coordinate) {
-  // A coordinate that is whole or a half in exact arithmetic must not fall to the wrong side.
-  constexpr double kSlack = 1e-9;
+/// A coordinate that is whole or a half in exact arithmetic, and within `slack` of that, does not fall to the wrong
+/// side.
+double round_coordinate(Resize::Rounding rounding, double coordinate, double slack) {
   switch (rounding) {
-    case Resize::Rounding::kHalfDown: return std::ceil(coordinate - 0.5 - kSlack);
-    case Resize::Rounding::kHalfUp: return std::floor(coordinate + 0.5 + kSlack);
-    case Resize::Rounding::kFloor: return std::floor(coordinate + kSlack);
+    case Resize::Rounding::kHalfDown: return std::ceil(coordinate - 0.5 - slack);
+    case Resize::Rounding::kHalfUp: return std::floor(coordinate + 0.5 + slack);
+    case Resize::Rounding::kFloor: return std::floor(coordinate + slack);
     case Resize::Rounding::kCeil: break;
   }
-  return std::ceil(coordinate - kSlack);
+  return std::ceil(coordinate - slack);
 }
 
 std::vector<double> resample(const std::vector<double>& values, const AxisSplit& from, const ResizeTaps& taps,
@@ -103,13 +103,14 @@ ResizeTaps Resize::taps(int index, int64_t from, int64_t to, const Tensor* scale
 
   const double squeeze = antialias ? std::min(axis.scale, 1.0) : 1;
   const auto reach = static_cast<int64_t>(std::ceil((mode == Mode::kCubic ? 2 : 1) / squeeze));
+  const double slack = scales != nullptr ? axis.from * 0x1p-24 : 1e-9;  // A scale such as 0.7 was rounded to float32.
   ResizeTaps taps;
   taps.count = mode == Mode::kNearest ? 1 : 2 * reach;
   for (int64_t position = 0; position < to; ++position) {
     double coordinate = source_coordinate(mapping, axis, static_cast<double>(position));
     taps.is_outside.push_back(mapping == Mapping::kCropAndResize && !(coordinate >= 0 && coordinate <= axis.from - 1));
     if (taps.is_outside.back()) coordinate = 0;
-    const double first = mode == Mode::kNearest ? round_coordinate(rounding, coordinate)
+    const double first = mode == Mode::kNearest ? round_coordinate(rounding, coordinate, slack)
                                                 : std::floor(coordinate) - static_cast<double>(reach - 1);
     double total = 0;
     for (int64_t tap = 0; tap < taps.count; ++tap) {

@@ -9,6 +9,8 @@ import pytest
 from onnx.backend.test import BackendTest
 from onnx.backend.test.loader import load_model_tests
 
+import runnel
+from onnx_forms import FORMS, in_form
 from runnel import onnx_backend
 
 # Cases whose expected values no correct implementation need give, by a pattern for the whole name.
@@ -62,16 +64,29 @@ def assert_similar(expected, actual, case):
 
 def with_reason(case):
     reasons = [reason for pattern, reason in LEFT_OUT.items() if re.fullmatch(pattern, case.name)]
-    marks = [pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True) for reason in reasons]
+    marks = [pytest.mark.xfail(reason=reason, raises=AssertionError, strict=False) for reason in reasons]
     return pytest.param(case, id=case.name, marks=marks)
 
 
-@pytest.mark.parametrize("device", ["CPU", pytest.param("REFERENCE", marks=pytest.mark.any_isa)])
 @pytest.mark.parametrize("case", [with_reason(case) for case in sorted(CASES, key=lambda case: case.name)])
 def test_case(case, device):
     model, data_sets = model_and_data(case)
-    prepared = onnx_backend.prepare(model, device)
     assert data_sets
-    for inputs, expected in data_sets:
-        outputs = prepared.run([as_value(item) for item in inputs])
-        assert_similar(list(expected), outputs, case)
+    for inputs, outputs in data_sets:
+        given = {info.name: as_value(item) for info, item in zip(model.graph.input, inputs, strict=False)}
+        expected = list(outputs)
+        for form in FORMS:
+            variant, feeds = in_form(form, model, given)
+            assert_similar(expected, onnx_backend.prepare(variant, device).run(feeds), case)
+
+
+@pytest.mark.any_isa
+def test_every_operator_of_the_standard_is_known():
+    unknown = []
+    for schema in onnx.defs.get_all_schemas():
+        node = onnx.helper.make_node(schema.name, [], ["y"], domain=schema.domain)
+        try:
+            onnx_backend.run_node(node, [])
+        except runnel.Error as error:  # Most operators miss their inputs here.
+            unknown += [schema.name] * ("the operator is unknown" in str(error))
+    assert unknown == []

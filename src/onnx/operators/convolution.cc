@@ -131,9 +131,10 @@ Results lower_causal_conv_with_state(const Call& call) {
   const Wire all = call.has_input(3) ? concat({call.input(3), x}, 2) : pad_axis(x, 2, history, 0);
   require(!differ(all.dim(2), x.dim(2) + history), "the state must hold {} steps", history);
   const Wire state = slice(all, 2, x.dim(2), x.dim(2) + history);
-  if (x.dim(2) == 0) return {x, state};
-  Wire y = emit(Conv{{window}, call.fixed_dim(1, 0)}, {channels_last(all), channels_last(call.input(1))});
-  y = add_bias(y, call.optional_input(2));
+  // With no new steps the window would not fit, so it gets one to work on.
+  const Wire steps = pad_axis(all, 2, 0, max(1 - x.dim(2), 0));
+  Wire y = emit(Conv{{window}, call.fixed_dim(1, 0)}, {channels_last(steps), channels_last(call.input(1))});
+  y = add_bias(slice(y, 1, 0, x.dim(2)), call.optional_input(2));
   if (call.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}}))
     y = unary(UnaryKind::kSwish, y, 1);
   return {channels_first(y), state};

@@ -83,7 +83,7 @@ Wire lower_group_normalization(const Call& call) {
   const int64_t groups = checked_count(call.get<int64_t>("num_groups"), "the number of groups");
   const Wire y = normalize_from(split_axis(x, 1, {groups, floor_div(x.dim(1), groups)}), 2, {epsilon_of(call)});
   // Opset 18 has a scale and a bias for each group.
-  const Wire target = call.opset() < 21 && call.input(1).shape() == Dims{groups} ? y : reshape(y, x.shape());
+  const Wire target = call.opset() < 21 && call.fixed_dim(1, 0) == groups ? y : reshape(y, x.shape());
   return reshape(target * per_channel(call.input(1), target) + per_channel(call.input(2), target), x.shape());
 }
 

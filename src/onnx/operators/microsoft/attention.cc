@@ -140,8 +140,8 @@ class GroupQueryAttention {
     const Wire count = graph_.size(call.input(kQueries).dim(1));
     lengths_ = flatten(as_int64(call.input(kLastPositions))) + 1;
     // A first prompt is padded on the right, and has nothing before it whatever the cache's size.
-    const Wire is_first = equal(as_int64(as_scalar(call.input(kTotalLength))), count);
-    offsets_ = select(~is_first, lengths_ - count, 0);
+    is_first_ = equal(as_int64(as_scalar(call.input(kTotalLength))), count);
+    offsets_ = select(~is_first_, lengths_ - count, 0);
   }
 
   Results lower() const {
@@ -194,9 +194,15 @@ class GroupQueryAttention {
   /// Of the new tokens within the cache, as [batch, tokens].
   Wire places() const { return token_positions(offsets_, call_.input(kQueries).dim(1)); }
 
+  /// For a first prompt only the first counts, and the others follow on from it.
+  Wire stated_positions(const Dim& count) const {
+    const Wire ids = call_.input(kPositions);
+    return select(is_first_, token_positions(element(flatten(ids), 0), count), token_positions(ids, count));
+  }
+
   Wires rotated(Wires parts) const {
     if (!call_.flag("do_rotary")) return parts;
-    const Wire at = call_.has_input(kPositions) ? token_positions(call_.input(kPositions), parts[0].dim(1)) : places();
+    const Wire at = call_.has_input(kPositions) ? stated_positions(parts[0].dim(1)) : places();
     for (const int i : {0, 1}) {
       parts[i] = rotate(parts[i], gather(call_.input(kCosines), at, 0), gather(call_.input(kSines), at, 0),
                         call_.flag("rotary_interleaved"));
@@ -234,6 +240,7 @@ class GroupQueryAttention {
 
   const Call& call_;
   Graph& graph_;
+  Wire is_first_;
   Wire lengths_;  // For each item of the batch, its tokens with the new ones,
   Wire offsets_;  // and without.
 };

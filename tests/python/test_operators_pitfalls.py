@@ -1,0 +1,91 @@
+"""Small cases that other runtimes got wrong. The results come from arithmetic and the specification."""
+
+import numpy as np
+import pytest
+from onnx.parser import parse_graph
+
+import runnel
+from operator_cases import Case, case, checking, i64, make_model
+from support import f32
+
+
+def known_faults():
+    yield case("Min", np.int8([3, -2]), np.int8([1, 5]), expect=[np.int8([1, -2])])
+    yield case("Pad", f32([1, 2, 3]), i64([4, 0]), mode="reflect", expect=[f32([1, 2, 3, 2, 1, 2, 3])])
+    window = {"kernel_shape": [3], "strides": [3], "pads": [1, 1], "ceil_mode": 1}
+    yield case("MaxPool", f32([[[1, 2, 3, 4, 5]]]), expect=[f32([[[2, 5]]])], **window)
+    for mapping, expected in {"half_pixel": 4.5, "pytorch_half_pixel": 0}.items():
+        how = {"mode": "linear", "coordinate_transformation_mode": mapping}
+        yield case("Resize", f32([[[range(10)]]]), None, None, i64([1] * 4), expect=[f32([[[[expected]]]])], **how)
+    largest_codes = np.full((1, 64), 255, np.uint8), np.full((64, 16), 127, np.int8)
+    yield case("MatMulInteger", *largest_codes, expect=[np.full((1, 16), 255 * 127 * 64, np.int32)])
+
+
+def known_faults_of_optimizers():
+    no_transpose = parse_graph("""g (float[N, 2] a) => (float[N, 2] y)
+        <float[2, 2] w = {1, 0, 1, 1}, float[2] b = {10, 20}> {
+        same = Transpose<perm = [0, 1]>(a)  product = MatMul(same, w)  y = Add(product, b)
+    }""")
+    yield Case(make_model(no_transpose), {"a": f32([[1, 2], [3, 4]])}, [f32([[13, 22], [17, 24]])])
+    yield Case(make_model(no_transpose), {"a": f32([[1, 2], [3, 4], [5, 6]])}, [f32([[13, 22], [17, 24], [21, 26]])])
+    zeros_count = parse_graph("""g (float[1, 1, 2, 2] x) => (float[1, 1, 2, 2] y)
+        <int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1}> {
+        padded = Pad(x, pads)  y = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(padded)
+    }""")
+    yield Case(make_model(zeros_count), {"x": f32([[[[-1, -2], [-3, -4]]]])}, [np.zeros((1, 1, 2, 2), np.float32)])
+
+
+test_known_fault = checking(known_faults())
+test_known_fault_of_optimizers = checking(known_faults_of_optimizers())
+
+
+def test_an_empty_batch_leaves_the_session_sound(device):
+    graph = parse_graph("""g (float[N, 4] x) => (float all, float[N] rows) <int64[1] axes = {1}> {
+        all = ReduceMax<keepdims = 0>(x)  rows = ReduceMax<keepdims = 0>(x, axes)
+    }""")
+    session = runnel.load(make_model(graph, 20).SerializeToString(), device=device).session()
+    x = f32(range(12)).reshape(3, 4)
+    results = [[output.tolist() for output in session.run({"x": rows}).values()] for rows in (x, x[:0], x)]
+    assert results == [[11, [3, 7, 11]], [-np.inf, []], [11, [3, 7, 11]]]
+
+
+X = f32([[1, 2, 3], [4, 5, 6]])
+IMAGE = np.ones((1, 2, 4, 4), np.float32)
+CIRCULAR_TREE = {
+    "nodes_treeids": [0, 0],
+    "nodes_nodeids": [0, 1],
+    "nodes_featureids": [0, 0],
+    "nodes_modes": ["BRANCH_LEQ"] * 2,
+    "nodes_values": [9.0, 9.0],
+    "nodes_truenodeids": [1, 0],
+    "nodes_falsenodeids": [1, 0],
+}
+
+
+@pytest.mark.parametrize(
+    ("each", "message"),
+    [
+        (case("Gather", X, i64([2])), "index 2 is outside an axis of size 2"),
+        (case("GatherElements", X, i64([[0, -3, 0]])), "index -3 is outside"),
+        (case("ScatterND", X, i64([[0, 3]]), f32([1])), "index 3 is outside"),
+        (case("Reshape", X, i64([4, -1])), "cannot reshape"),
+        (case("Split", X, i64([1, 1]), axis=1, outputs=2), "cannot reshape"),
+        (case("Squeeze", X, i64([0])), "cannot drop axis 0"),
+        (case("TopK", X, i64([4]), outputs=2), "cannot choose 4 of 3"),
+        (case("Div", i64([1]), i64([0])), "divided by zero"),
+        (case("Conv", IMAGE, IMAGE, strides=[0, 1]), "stride 0"),
+        (case("Einsum", X, equation="ab->c"), "each letter of the output"),
+        (case("SequenceAt", [X], i64(1)), "index 1 is outside"),
+        (case("RoiAlign", IMAGE, f32([[0, 0, 1, 1]]), i64([1])), "no image 1"),
+        (case("RegexFullMatch", np.array(["a"], object), pattern="("), "pattern is not valid"),
+        (case("Cast", np.array(["one"], object), to=1), '"one" is not a number'),
+        (case("ImageDecoder", np.arange(40, dtype=np.uint8)), "not a picture"),
+        (case("Pad", X, i64([0] * 4), mode="mirror"), 'mode "mirror" is unknown'),
+        (case("ai.onnx.ml.TreeEnsembleRegressor", X, **CIRCULAR_TREE), "circle"),
+    ],
+    ids=lambda value: str(value) if isinstance(value, Case) else "",
+)
+def test_bad_operands_give_an_error_that_names_the_node(each, message, device):
+    operator = each.model.graph.node[0].op_type
+    with pytest.raises(runnel.Error, match=rf"{operator}\).*({message})"):
+        runnel.load(each.model.SerializeToString(), device=device).run(each.feeds)
