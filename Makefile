@@ -54,11 +54,12 @@ install: configure  ## Install the command, the library and its headers under PR
 	$(COMPILE) --target runnel runnel_command
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
+# With the preset's flags, its name for the compiler and a folder of the same depth, ccache has the objects already.
 wheel: packages-build .venv/installed  ## Build a self-contained Python wheel in dist/
-	rm -rf build/wheel/dist dist/*.whl
-	$(VENV)/python -m build --wheel --no-isolation --outdir build/wheel/dist \
-	  -C build-dir=build/wheel/$(PRESET) -C cmake.args=--preset=$(PRESET) -C build.tool-args=-j$(JOBS)
-	PATH="$(CURDIR)/$(VENV):$$PATH" auditwheel repair --wheel-dir dist build/wheel/dist/*.whl
+	rm -f $(BUILD)-wheel/*.whl dist/*.whl
+	CXX="$${CXX:-c++}" $(VENV)/python -m build --wheel --no-isolation --outdir $(BUILD)-wheel \
+	  -C build-dir=$(BUILD)-wheel -C cmake.args=--preset=$(PRESET) -C build.tool-args=-j$(JOBS)
+	PATH="$(CURDIR)/$(VENV):$$PATH" auditwheel repair --wheel-dir dist $(BUILD)-wheel/*.whl
 
 clean:  ## Remove what was built
 	rm -rf build dist
