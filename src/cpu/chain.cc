@@ -121,7 +121,7 @@ std::string describe_stage(const Stage& stage) {
   if (stage.kind == Stage::Kind::kPool) {
     text = Pool{stage.pool, stage.window}.describe();
   } else if (!stage.window.empty()) {
-    text = "conv " + Conv{stage.window, stage.kind == Stage::Kind::kProduct ? stage.groups : 1}.describe();
+    text = "conv " + Conv{stage.window, stage.channels == stage.groups ? 1 : stage.groups}.describe();
   }
   if (stage.bounds != Bounds{}) text += ", clamp";
   return stage.program.empty() ? text : fmt::format("{}, {}", text, stage.program);
@@ -161,7 +161,7 @@ double Chain::flops(const InferContext& c, const Shape& /*output*/) const {
   double total = 0;
   for (const Stage& stage : stages) {
     const Geometry geometry(stage, shape);
-    const int64_t depth = stage.kind == Stage::Kind::kProduct ? geometry.input_channels / stage.groups : 1;
+    const int64_t depth = geometry.input_channels / stage.groups;
     shape = geometry.output_shape;
     if (stage.kind != Stage::Kind::kPool)
       total += 2.0 * static_cast<double>(shape.count()) * static_cast<double>(geometry.taps() * depth);

@@ -90,14 +90,18 @@ Wire conv_as_chain(const Target& target, const Node& node) {
   const Wire x = node.input(0);
   const Wire filters = node.input(1);
   const Dim& count = filters.dim(0);
-  const Wire matrix = reshape(filters, {count, floor_div(product(filters.shape()), count)});
   Stage stage{Stage::Kind::kProduct, conv->window, conv->groups, filters.dim(-1) * conv->groups, count};
-  if (conv->groups == 1 || filters.dim(-1) != 1 || !is_row_window(conv->window)) {
-    return product_chain(target, node, stage, matrix, /*is_transposed=*/true);
+  const int64_t group_inputs = filters.dim(-1).value();
+  const int64_t group_outputs = count.value() / conv->groups;
+  const bool fits_in_lanes = group_inputs == group_outputs && target.kernels.lanes % group_inputs == 0;
+  if (conv->groups == 1 || !is_row_window(conv->window) || (group_inputs != 1 && !fits_in_lanes)) {
+    return product_chain(target, node, stage, reshape(filters, {count, -1}), /*is_transposed=*/true);
   }
   stage.kind = Stage::Kind::kDepthwise;
   stage.input_channels = count;
-  return emit(Chain{&target, {stage}}, {repeat_channels(x, count.value() / conv->groups), transpose(matrix, {1, 0})});
+  stage.groups = count.value() / group_inputs;
+  const Wire weights = transpose(reshape(filters, {count, -1, conv->window.back().size, group_inputs}), {1, 3, 2, 0});
+  return emit(Chain{&target, {stage}}, {repeat_channels(x, group_outputs / group_inputs), weights});
 }
 
 Wire pool_as_chain(const Target& target, const Node& node) {

@@ -1,4 +1,4 @@
-// Depthwise convolution and pooling, which keep each channel to itself.
+// Depthwise convolution and pooling, which keep each channel, or each narrow group of them, to itself.
 #include <algorithm>
 
 #include "cpu/layer.h"
@@ -14,6 +14,7 @@ class WindowLayer final : public StripLayer {
     const Kernels& kernels = target.kernels;
     if (stage.kind == Stage::Kind::kDepthwise) {
       slide_ = kernels.depthwise;
+      group_size_ = geometry.channels / stage.groups;
       return;
     }
     slide_ = stage.pool == PoolKind::kMax ? kernels.max_pool : kernels.sum_pool;
@@ -32,7 +33,7 @@ class WindowLayer final : public StripLayer {
   double nanoseconds() const override {
     const auto elements =
         static_cast<double>(geometry_.output_pixels() * round_up(geometry_.channels, target_.kernels.lanes));
-    return target_.pass_nanoseconds(elements * static_cast<double>(geometry_.taps() + 4) / 6);
+    return target_.pass_nanoseconds(elements * static_cast<double>(geometry_.taps() * group_size_ + 4) / 6);
   }
 
   int64_t scratch_floats() const override { return std::ssize(divisors_[kColumns]); }
@@ -46,6 +47,7 @@ class WindowLayer final : public StripLayer {
     w.stride = along.stride;
     w.dilation = along.dilation;
     w.weights = data.weights;
+    w.group_size = group_size_;
     w.bias = data.steps.bias;
     w.bounds = data.steps.bounds;
     geometry_.for_each_row(pixels, [&](int64_t row, Range columns, int64_t done) {
@@ -87,6 +89,7 @@ class WindowLayer final : public StripLayer {
   }
 
   void (*slide_)(const WindowRow&);
+  int64_t group_size_ = 1;
   std::array<std::vector<float>, 3> divisors_;  // By axis and position; empty unless this takes means.
 };
 

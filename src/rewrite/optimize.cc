@@ -12,7 +12,7 @@ std::shared_ptr<const Graph> optimize(std::shared_ptr<const Graph> graph, bool w
   // Formulas are recognised as they were written, before moving transposes and folding constants scatter them.
   static const Rules kWiden = widening_rules();
   static const Rules kRecognise = joined({simplifying_rules(), recognising_rules(), attention_rules()});
-  static const Rules kArrange = joined({kRecognise, transposing_rules(), folding_rules()});
+  static const Rules kArrange = joined({kRecognise, transposing_rules(), {image_norms_in_place()}, folding_rules()});
   static const Rules kFinish = joined({simplifying_rules(), {reshape_trivial_transposes()}});
 
   if (widen_halves) graph = rewrite(graph, kWiden);

@@ -14,6 +14,8 @@ Rules recognising_rules();
 Rules attention_rules();
 /// Moves transposes toward the outputs, where they meet and cancel.
 Rules transposing_rules();
+/// Lets transposes pass instance and group norms.
+Rule image_norms_in_place();
 /// Moves constant scales, shifts and padding into convolutions and matrix products.
 Rules folding_rules();
 /// Computes in float32 where the model has 16-bit floats, and rounds only where it says Cast or gives a result.

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cmath>
 
+#include "base/elements.h"
 #include "ops/movement.h"
 #include "ops/reduce.h"
 #include "ops/views.h"
@@ -69,6 +71,23 @@ Pattern exactly(double value) {
   return Pattern([value](Wire wire) { return wire.scalar() == value; });
 }
 
+/// A known tensor with that value throughout.
+Pattern filled_with(double value) {
+  return Pattern([value](Wire wire) {
+    const Tensor* known = wire.type().value.get();
+    return known != nullptr && std::ranges::count(widen<double>(*known), value) == known->size();
+  });
+}
+
+Rule drop_idle_arithmetic() {
+  const Pattern x;
+  const Pattern one = filled_with(1);
+  const Pattern zero = filled_with(0);
+  const Pattern idle = Pattern::any_of({x * one, x / one, x + zero, x - zero, binary(kPower, x, one)});
+  return rule("drop-idle-arithmetic", idle,
+              [=](const Match& m) { return m[x].shape() == m[idle].shape() ? m[x] : Wire(); });
+}
+
 Rule bound_as_clamp(BinaryKind kind) {
   const Pattern x;
   const Pattern bound = any_scalar();
@@ -85,7 +104,6 @@ Rules simplifying_rules() {
   const Pattern x;
   const Pattern real([](Wire wire) { return is_float(wire.dtype()); });
   const Pattern one = exactly(1);
-  const Pattern zero = exactly(0);
   return {
       {"drop-idle-view", drop_if_same_shape},
       rule("merge-reshapes", merge_reshapes),
@@ -97,8 +115,7 @@ Rules simplifying_rules() {
       rule("merge-clamps", merge_clamps),
       bound_as_clamp(kMin),
       bound_as_clamp(kMax),
-      rule("drop-idle-arithmetic", Pattern::any_of({x * one, x / one, x + zero, x - zero, binary(kPower, x, one)}),
-           [=](const Match& m) { return m[x]; }),
+      drop_idle_arithmetic(),
       rule("square", binary(kPower, x, exactly(2)), [=](const Match& m) { return m[x] * m[x]; }),
       rule("cube", binary(kPower, x, exactly(3)), [=](const Match& m) { return m[x] * m[x] * m[x]; }),
       rule("square-root", binary(kPower, real, exactly(0.5)), [=](const Match& m) { return unary(kSqrt, m[real]); }),

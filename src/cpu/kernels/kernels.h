@@ -143,10 +143,12 @@ struct WindowRow {
   Rows output;
   Extent extent;  ///< Pixels by channels.
 
-  /// Of a convolution: [window rows, taps, channels], and [channels] or null.
+  /// Of a convolution: [window rows, group size, taps, channels], and [channels] or null.
   const float* weights;
   const float* bias;
   Bounds bounds;
+  /// How many neighbouring channels each filter reads. It divides the lanes of a vector.
+  int64_t group_size;
 };
 
 /// Output run `i` is the sum of `taps` input runs, at `offsets[i * taps + tap]`, with weights likewise.

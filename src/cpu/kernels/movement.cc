@@ -95,6 +95,13 @@ void blend(const Blend& given) {
   for (int64_t run = 0; run < p.extent.rows; ++run) {
     const int64_t* offsets = p.offsets + run * p.taps;
     const float* weights = p.weights + run * p.taps;
+    if (p.extent.columns == 1) {
+      float sum = -0.0F;
+      for (int64_t tap = 0; tap < p.taps; ++tap)
+        sum += weights[tap] != 0 ? weights[tap] * p.input[offsets[tap]] : -0.0F;
+      *p.output.row(run) = sum;
+      continue;
+    }
     for_each_vector(p.extent.columns, [&](int64_t i, auto lanes) RUNNEL_INLINE {
       Vec sum = splat(-0.0F);  // Which, unlike 0, changes nothing that it is added to.
       for (int64_t tap = 0; tap < p.taps; ++tap) {

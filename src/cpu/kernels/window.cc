@@ -27,18 +27,43 @@ struct Columns {
   HWY_INLINE const float* in(const float* row, int64_t column) const { return row + (first + column) * pixel_stride; }
 };
 
+/// Each channel's own input.
+struct OwnLanes {
+  static constexpr bool kIsGrouped = false;
+
+  explicit OwnLanes(const WindowRow& /*w*/) {}
+  static HWY_INLINE auto pick(int64_t /*member*/) {
+    return [](Vec x) RUNNEL_INLINE { return x; };
+  }
+};
+
+/// For narrow groups: one member's input in all the lanes of its group. A product would leave most lanes idle.
+struct GroupLanes {
+  static constexpr bool kIsGrouped = true;
+  using Integers = hn::RebindToSigned<Tag>;
+  hn::Vec<Integers> firsts;
+
+  explicit GroupLanes(const WindowRow& w)
+      : firsts(hn::And(hn::Iota(Integers(), 0), hn::Set(Integers(), static_cast<int32_t>(-w.group_size)))) {}
+
+  HWY_INLINE auto pick(int64_t member) const {
+    const auto indices = hn::IndicesFromVec(kTag, firsts + hn::Set(Integers(), static_cast<int32_t>(member)));
+    return [indices](Vec x) RUNNEL_INLINE { return hn::TableLookupLanes(x, indices); };
+  }
+};
+
 /// Adds one window row to the sums. With the taps and the stride known, each input is loaded once for all that use it.
 template <int kTaps, int kStride>
 struct FixedTaps {
   static constexpr float kStart = 0;
 
   static HWY_INLINE void add_row(const WindowRow& /*w*/, const auto& columns, const float* row, ConstRows taps,
-                                 auto lanes, Vec (&sums)[kPixels]) {
+                                 auto lanes, const auto& pick, Vec (&sums)[kPixels]) {
     Vec weights[kTaps];
     RUNNEL_UNROLL for (int tap = 0; tap < kTaps; ++tap) weights[tap] = lanes.load(taps.row(tap));
     RUNNEL_UNROLL for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column) {
       if (!columns.has(column)) continue;
-      const Vec x = lanes.load(columns.in(row, column));
+      const Vec x = pick(lanes.load(columns.in(row, column)));
       RUNNEL_UNROLL for (int tap = column % kStride; tap < kTaps; tap += kStride) {
         const int pixel = (column - tap) / kStride;
         if (column >= tap && pixel < kPixels) sums[pixel] = hn::MulAdd(x, weights[tap], sums[pixel]);
@@ -54,25 +79,27 @@ struct AnyTaps {
   static constexpr float kStart = kCombine == Combine::kMax ? -HUGE_VALF : 0;
 
   static HWY_INLINE void add_row(const WindowRow& w, const auto& columns, const float* row, ConstRows taps, auto lanes,
-                                 Vec (&sums)[kPixels]) {
+                                 const auto& pick, Vec (&sums)[kPixels]) {
     for (int64_t tap = 0; tap < w.taps; ++tap) {
       const Vec weight = kCombine == Combine::kWeighted ? lanes.load(taps.row(tap)) : splat(1);
       RUNNEL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
         const int64_t column = pixel * w.stride + tap * w.dilation;
         if (!columns.has(column)) continue;
-        const Vec x = lanes.load(columns.in(row, column));
+        const Vec x = pick(lanes.load(columns.in(row, column)));
         sums[pixel] = kCombine == Combine::kMax ? greater_of(sums[pixel], x) : hn::MulAdd(x, weight, sums[pixel]);
       }
     }
   }
 };
 
-template <class Taps, bool kAtEdge>
+template <class Taps, class Lanes, bool kAtEdge>
 HWY_INLINE void slide_block(const WindowRow& w, int64_t first_pixel) {
   const Columns<kAtEdge> columns{w.first_input + first_pixel * w.stride, w.input_width, w.pixel_stride};
   const int64_t pixels = w.extent.rows - first_pixel;
   const ConstRows weights{w.weights, w.extent.columns};
   const Rows output = w.output.from(first_pixel);
+  const Lanes sources(w);
+  const int64_t members = Lanes::kIsGrouped ? w.group_size : 1;
   const Vec low = splat(w.bounds.low);
   const Vec high = splat(w.bounds.high);
   for_each_vector(w.extent.columns, [&](int64_t channel, auto lanes) RUNNEL_INLINE {
@@ -80,7 +107,10 @@ HWY_INLINE void slide_block(const WindowRow& w, int64_t first_pixel) {
     Vec sums[kPixels];
     RUNNEL_UNROLL for (Vec& sum : sums) sum = start;
     for (int64_t i = 0; i < w.row_count; ++i) {
-      Taps::add_row(w, columns, w.rows[i] + channel, weights.from(w.window_rows[i] * w.taps, channel), lanes, sums);
+      for (int64_t member = 0; member < members; ++member) {
+        const ConstRows taps = weights.from((w.window_rows[i] * members + member) * w.taps, channel);
+        Taps::add_row(w, columns, w.rows[i] + channel, taps, lanes, sources.pick(member), sums);
+      }
     }
     RUNNEL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
       if (!kAtEdge || pixel < pixels) lanes.store(clamp(sums[pixel], low, high), output.row(pixel) + channel);
@@ -88,33 +118,38 @@ HWY_INLINE void slide_block(const WindowRow& w, int64_t first_pixel) {
   });
 }
 
-template <class Taps>
+template <class Taps, class Lanes = OwnLanes>
 void slide(const WindowRow& w) {
   const int64_t block_span = (kPixels - 1) * w.stride + (w.taps - 1) * w.dilation + 1;
   for (int64_t pixel = 0; pixel < w.extent.rows; pixel += kPixels) {
     const int64_t column = w.first_input + pixel * w.stride;
     const bool is_inside = column >= 0 && column + block_span <= w.input_width && pixel + kPixels <= w.extent.rows;
-    is_inside ? slide_block<Taps, false>(w, pixel) : slide_block<Taps, true>(w, pixel);
+    is_inside ? slide_block<Taps, Lanes, false>(w, pixel) : slide_block<Taps, Lanes, true>(w, pixel);
   }
 }
 
 void depthwise(const WindowRow& w) {
   struct Variant {
+    bool is_grouped;
     int64_t taps;
     int64_t stride;
     void (*kernel)(const WindowRow&);
   };
   static constexpr auto kVariants = std::to_array<Variant>({
-      {3, 1, slide<FixedTaps<3, 1>>},
-      {3, 2, slide<FixedTaps<3, 2>>},
-      {5, 1, slide<FixedTaps<5, 1>>},
-      {5, 2, slide<FixedTaps<5, 2>>},
-      {7, 1, slide<FixedTaps<7, 1>>},
+      {false, 3, 1, slide<FixedTaps<3, 1>>},
+      {false, 3, 2, slide<FixedTaps<3, 2>>},
+      {false, 5, 1, slide<FixedTaps<5, 1>>},
+      {false, 5, 2, slide<FixedTaps<5, 2>>},
+      {false, 7, 1, slide<FixedTaps<7, 1>>},
+      {true, 3, 1, slide<FixedTaps<3, 1>, GroupLanes>},
   });
+  const bool is_grouped = w.group_size > 1;
   for (const Variant& variant : kVariants) {
-    if (w.taps == variant.taps && w.stride == variant.stride && w.dilation == 1) return variant.kernel(w);
+    const bool suits = is_grouped == variant.is_grouped && w.taps == variant.taps && w.stride == variant.stride;
+    if (suits && w.dilation == 1) return variant.kernel(w);
   }
-  slide<AnyTaps<Combine::kWeighted>>(w);
+  using Any = AnyTaps<Combine::kWeighted>;
+  is_grouped ? slide<Any, GroupLanes>(w) : slide<Any>(w);
 }
 
 void add_window_kernels(Kernels& kernels) {
