@@ -27,6 +27,7 @@ std::vector<std::string> to_names(nb::handle names) {
 
 Call::Call(const Model& model, nb::handle inputs, nb::handle outputs, std::optional<double> timeout,
            CancelFlag* cancel) {
+  require(!nb::isinstance<nb::dict>(outputs), "run() takes the inputs first, and then the names of outputs");
   options_.outputs = to_names(outputs);
   if (timeout) options_.timeout = std::chrono::duration<double>(*timeout);
   if (cancel != nullptr) options_.cancel = &cancel->is_set;

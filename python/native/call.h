@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "native/values.h"
+#include "native/without_gil.h"
 #include "runnel/model.hpp"
 
 namespace runnel::python {
@@ -32,7 +33,7 @@ class Call {
   nb::dict run_on(Runner& runner) const {
     Outputs outputs;
     {
-      const nb::gil_scoped_release release;
+      const WithoutGil released;
       outputs = runner.run(inputs_, options_);
     }
     return to_dict(outputs);

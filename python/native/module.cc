@@ -26,6 +26,7 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
 
 void pass_warning(std::string_view message) {
   const nb::gil_scoped_acquire gil;
+  if (!gil.is_valid()) return;  // Python is exiting.
   from_module("warnings", "warn")(to_python(message), from_module("runnel.errors", "RunnelWarning"));
 }
 
@@ -76,16 +77,16 @@ std::string represent(const Model& model) {
 }
 
 Model load_model(nb::handle source, const std::string& device, const std::string& precision, std::optional<int> threads,
-                 nb::handle outputs, std::optional<int64_t> memory_limit) {
+                 nb::handle outputs, std::optional<double> memory_limit) {
   require(precision == "full" || precision == "fast", R"(precision is "full" or "fast", not "{}")", precision);
-  require(memory_limit.value_or(1) > 0, "memory_limit must be a positive number of bytes, or None");
+  require(memory_limit.value_or(1) >= 1, "memory_limit must be a positive number of bytes, or None");
   const LoadOptions options{.device = device,
                             .precision = precision == "fast" ? Precision::kFast : Precision::kFull,
                             .threads = threads.value_or(0),
                             .outputs = to_names(outputs),
-                            .memory_limit = static_cast<size_t>(memory_limit.value_or(0))};
+                            .memory_limit = static_cast<size_t>(std::min(memory_limit.value_or(0), 0x1p62))};
   const auto load_without_gil = [&](const auto& from) {
-    const nb::gil_scoped_release release;
+    const WithoutGil released;
     return load(from, options);
   };
   if (PyObject_CheckBuffer(source.ptr()) != 0) {
@@ -105,7 +106,7 @@ nb::dict run_model(const Model& model, nb::handle inputs, nb::handle outputs, st
 int run_command(nb::handle arguments) {
   const std::vector<std::string> texts = to_names(arguments);
   set_warning_handler({});
-  const nb::gil_scoped_release release;
+  const WithoutGil released;
   return cli::run_command_line(texts);
 }
 
@@ -150,7 +151,7 @@ void define_model(nb::module_& module) {
       .def_prop_ro("threads", &Model::threads, "The most threads that one run uses.")
       .def(
           "session", [](const Model& model) { return BoundSession(model); }, "A new session on this model.")
-      .def("release_memory", &Model::release_memory, nb::call_guard<nb::gil_scoped_release>(),
+      .def("release_memory", &Model::release_memory, nb::call_guard<WithoutGil>(),
            "Frees the buffers that earlier runs left for reuse.")
       .def("__repr__", [](const Model& model) { return to_python(represent(model)); });
 }

@@ -44,11 +44,12 @@ Tensor import_dlpack(nb::handle object, Lenders& lenders) {
 }
 
 /// Whether this is one of Python's own numbers, or nested lists of them. NumPy's scalars have a type already.
-bool is_untyped(nb::handle object) {
+bool is_untyped(nb::handle object, int depth = 0) {
   if (PyLong_Check(object.ptr()) || PyFloat_CheckExact(object.ptr())) return true;
   if (!is_list_or_tuple(object)) return false;
+  require(depth < kMaxRank, "the lists are nested more than {} deep", kMaxRank);
   for (const nb::handle item : object) {
-    if (!is_untyped(item)) return false;
+    if (!is_untyped(item, depth + 1)) return false;
   }
   return true;
 }
@@ -110,8 +111,7 @@ Value to_value(nb::handle object, const TensorInfo& info, Lenders& lenders) {
 
 Tensor to_buffer(nb::handle object) {
   const auto release = [](const Lenders* lenders) {
-    const nb::gil_scoped_acquire gil;
-    delete lenders;
+    if (const nb::gil_scoped_acquire gil; gil.is_valid()) delete lenders;
   };
   const std::shared_ptr<Lenders> lenders(new Lenders{nb::borrow(object)}, release);
   if (is_array(object)) {

@@ -177,3 +177,19 @@ if child == 0:
 print(os.waitpid(child, 0)[1])
 """
     assert run_python(code, DIGITS / "digits.onnx").stdout == "0\n"
+
+
+@pytest.mark.parametrize("batch", [1, 64])
+def test_python_exits_cleanly_while_daemon_threads_run(batch):
+    code = """
+import sys, threading, numpy, runnel
+model, has_run = runnel.load(sys.argv[1], threads=2), threading.Event()
+def serve():
+    while True:
+        model.run(numpy.ones((int(sys.argv[2]), 1, 28, 28), "f"))
+        has_run.set()
+for _ in range(3):
+    threading.Thread(target=serve, daemon=True).start()
+has_run.wait()
+"""
+    assert run_python(code, DIGITS / "digits.onnx", batch).stderr == ""

@@ -185,6 +185,18 @@ def test_nothing_is_cast_silently(declared, given):
         load(identity(declared)).run({"x": given})
 
 
+def test_a_list_that_holds_itself():
+    endless = []
+    endless.append(endless)
+    with pytest.raises(runnel.InvalidArgumentError, match="nested"):
+        load(DOUBLE).run({"x": endless})
+
+
+def test_arguments_in_onnxruntimes_order_are_explained():
+    with pytest.raises(runnel.InvalidArgumentError, match="inputs first"):
+        load(DOUBLE).run(None, {"x": A})
+
+
 def test_sequences(device):
     model = load(identity("seq(float[N])"), device=device)
     assert [item.tolist() for item in model.run({"x": [A, f32([3])]})["y"]] == [[5, 7], [3]]
