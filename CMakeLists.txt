@@ -19,8 +19,8 @@ add_subdirectory(src)
 add_subdirectory(src/cli)
 include(cmake/Install.cmake)
 
-# pip names its own interpreter. In a checkout, the module is built once there is a .venv to build it for.
-if(NOT SKBUILD AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+# pip names its own interpreter. In a checkout, the module is built once `make` has filled .venv.
+if(NOT SKBUILD AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/installed)
   set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "The Python to build the module for")
 endif()
 if(Python_EXECUTABLE)

@@ -32,7 +32,7 @@ test: lint  ## Run the linters and every test; RUNNEL_TEST_MODELS names a folder
 test-exported: .venv/installed $(BENCH_VENV)/installed configure  ## Fetch ResNet-50, MobileNetV2 and MiniLM, and test them
 	$(BENCH_VENV)/bin/python -m bench.models resnet50 mobilenet_v2 minilm
 	$(COMPILE) --target runnel_command runnel_python
-	RUNNEL_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(VENV)/pytest tests/python/test_exported_models.py
+	PYTHONPATH=$(CURDIR)/$(BUILD)/python $(VENV)/pytest tests/python/test_exported_models.py
 
 lint: packages-test .venv/installed configure  ## Check the format, the types and the order of includes, and run clang-tidy
 	@clang-format-19 --dry-run --Werror $(CXX_FILES)

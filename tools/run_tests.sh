@@ -4,7 +4,7 @@ set -eu
 
 build=$1
 python=.venv/bin/python
-export RUNNEL_BUILD="$PWD/$build" PYTHONPATH="$PWD/$build/python"
+export PYTHONPATH="$PWD/$build/python"
 pytest="$python -m pytest -q --numprocesses ${2:-auto}"
 
 instruction_sets=$($python -c 'import runnel; print(runnel.devices()[0].details["instruction sets"].replace(",", ""))')

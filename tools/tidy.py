@@ -77,7 +77,7 @@ def main() -> int:
     parser.add_argument("build", type=Path, help="a configured build folder")
     parser.add_argument("paths", type=Path, nargs="*", help="files or folders to check (default: all)")
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
 
     units = read_units(options.build, options.paths or [ROOT / folder for folder in SOURCE_FOLDERS])
     PASSED.mkdir(parents=True, exist_ok=True)
