@@ -64,7 +64,7 @@ Model compile_model(onnx::SourceModel source, const LoadOptions& options) {
   model->metadata = source.metadata;
   model->threads = options.threads != 0 ? options.threads : default_thread_count().count;
   model->device = open_device(options, model->threads);
-  if (options.memory_limit != 0) model->budget = std::make_shared<MemoryBudget>(options.memory_limit);
+  model->budget = std::make_shared<MemoryBudget>(options.memory_limit);
   try {
     const BudgetScope budget(&model->budget);
     const std::shared_ptr<const Graph> graph = onnx::lower(source);
@@ -76,6 +76,7 @@ Model compile_model(onnx::SourceModel source, const LoadOptions& options) {
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::kOutOfMemory, "loading the model ran out of memory");
   }
+  model->budget->release_spares();
   return Model(model);
 }
 

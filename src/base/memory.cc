@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 
@@ -14,17 +15,81 @@ namespace {
 constexpr int64_t kPage = 4096;
 constexpr int64_t kHugePage = 2 << 20;
 constexpr size_t kLargestAllocation = size_t{1} << 46;
+constexpr size_t kSmallestSpare = 128 << 10;  // The C library recycles smaller blocks itself.
+constexpr size_t kMostSpares = 64;
 
 thread_local const std::shared_ptr<MemoryBudget>* current_budget = nullptr;
 
+void* allocate_aligned(size_t bytes) {
+  const auto size = static_cast<int64_t>(std::max<size_t>(bytes, 1));
+  const bool huge = size >= kHugePage;
+  void* memory = nullptr;
+  if (bytes > kLargestAllocation || posix_memalign(&memory, huge ? kHugePage : kCacheLine, size) != 0) {
+    fail(ErrorCode::kOutOfMemory, "cannot allocate {} bytes", bytes);
+  }
+  if (huge) madvise(memory, size / kPage * kPage, MADV_HUGEPAGE);
+  return memory;
+}
+
 }  // namespace
 
-void MemoryBudget::take(size_t bytes) {
+void MemoryBudget::count(size_t bytes) {
   const size_t before = used_.fetch_add(bytes);
   if (before + bytes <= limit_) return;
-  give_back(bytes);
+  used_ -= bytes;
   fail(ErrorCode::kOutOfMemory, "{} more bytes would pass the memory limit of {}, of which {} are in use", bytes,
        limit_, before);
+}
+
+MemoryBudget::Block MemoryBudget::take(size_t bytes) {
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (bytes >= kSmallestSpare) {
+    lock.lock();
+    const auto suits = [&](const Block& spare) { return spare.bytes >= bytes && spare.bytes - bytes <= bytes / 2; };
+    if (const auto found = std::ranges::find_if(spares_.rbegin(), spares_.rend(), suits); found != spares_.rend()) {
+      const Block block = *found;
+      count(block.bytes);
+      spare_bytes_ -= block.bytes;
+      spares_.erase(std::next(found).base());
+      return block;
+    }
+  }
+  count(bytes);
+  if (lock.owns_lock()) {
+    const size_t used = used_;
+    peak_ = std::max(peak_, used);
+    trim_spares(peak_ - used);
+    lock.unlock();
+  }
+  try {
+    return {allocate_aligned(bytes), bytes};
+  } catch (const Error&) {
+    used_ -= bytes;
+    throw;
+  }
+}
+
+void MemoryBudget::give_back(Block block) {
+  const size_t used = used_ -= block.bytes;
+  if (block.bytes < kSmallestSpare) return std::free(block.memory);
+  const std::lock_guard lock(mutex_);
+  spares_.push_back(block);
+  spare_bytes_ += block.bytes;
+  trim_spares(peak_ > used ? peak_ - used + kSmallestSpare : 0);  // Small blocks come and go without moving the peak.
+}
+
+void MemoryBudget::release_spares() {
+  const std::lock_guard lock(mutex_);
+  peak_ = 0;
+  trim_spares(0);
+}
+
+void MemoryBudget::trim_spares(size_t most_bytes) {
+  while (spare_bytes_ > most_bytes || spares_.size() > kMostSpares) {
+    std::free(spares_.front().memory);
+    spare_bytes_ -= spares_.front().bytes;
+    spares_.erase(spares_.begin());
+  }
 }
 
 BudgetScope::BudgetScope(const std::shared_ptr<MemoryBudget>* budget) : outer_(current_budget) {
@@ -36,23 +101,11 @@ BudgetScope::~BudgetScope() { current_budget = outer_; }
 const std::shared_ptr<MemoryBudget>* BudgetScope::current() { return current_budget; }
 
 std::shared_ptr<std::byte> allocate(size_t bytes) {
-  if (bytes > kLargestAllocation) fail(ErrorCode::kOutOfMemory, "cannot allocate {} bytes", bytes);
-  const std::shared_ptr<MemoryBudget> budget = current_budget != nullptr ? *current_budget : nullptr;
-  if (budget) budget->take(bytes);
-  const auto release = [budget, bytes](void* memory) {
-    std::free(memory);
-    if (budget) budget->give_back(bytes);
-  };
-
-  const auto size = static_cast<int64_t>(std::max<size_t>(bytes, 1));
-  const bool huge = size >= kHugePage;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, size) != 0) {
-    release(nullptr);
-    fail(ErrorCode::kOutOfMemory, "cannot allocate {} bytes", bytes);
-  }
-  if (huge) madvise(memory, size / kPage * kPage, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(memory), release};
+  if (current_budget == nullptr || !*current_budget)
+    return {static_cast<std::byte*>(allocate_aligned(bytes)), std::free};
+  const MemoryBudget::Block block = (*current_budget)->take(bytes);
+  return {static_cast<std::byte*>(block.memory),
+          [budget = *current_budget, block](void* /*memory*/) { budget->give_back(block); }};
 }
 
 void Buffer::grow(size_t bytes) {

@@ -3,24 +3,47 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <mutex>
+#include <vector>
 
 namespace runnel {
 
 inline constexpr size_t kCacheLine = 64;
 
-/// The bytes that one model's weights and runs hold together.
+/// The memory of one model's weights and runs. It enforces their limit, and keeps freed blocks for reuse: the system
+/// would take large ones back, and each run would then fault its outputs in page by page.
 class MemoryBudget {
  public:
-  explicit MemoryBudget(size_t limit) : limit_(limit) {}
+  struct Block {
+    void* memory;
+    size_t bytes;
+  };
 
-  /// Fails, taking nothing, if this would pass the limit.
-  void take(size_t bytes);
-  void give_back(size_t bytes) { used_ -= bytes; }
+  /// 0 sets no limit.
+  explicit MemoryBudget(size_t limit) : limit_(limit != 0 ? limit : SIZE_MAX) {}
+  MemoryBudget(const MemoryBudget&) = delete;
+  MemoryBudget& operator=(const MemoryBudget&) = delete;
+  ~MemoryBudget() { release_spares(); }
+
+  /// At least `bytes`. Fails, taking nothing, if that would pass the limit.
+  Block take(size_t bytes);
+  void give_back(Block block);
+
+  /// Spare blocks never take the total past the most that was in use at once. This frees them, and forgets that peak.
+  void release_spares();
 
  private:
+  void count(size_t bytes);
+  void trim_spares(size_t most_bytes);
+
   size_t limit_;
   std::atomic<size_t> used_ = 0;
+  std::mutex mutex_;
+  size_t peak_ = 0;
+  size_t spare_bytes_ = 0;
+  std::vector<Block> spares_;  // The oldest first.
 };
 
 /// While it lives, whatever this thread allocates counts against `budget`, which may be null. Pool workers inherit it.

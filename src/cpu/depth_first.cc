@@ -19,8 +19,10 @@ DepthFirst::DepthFirst(const Target& target, std::vector<const StripLayer*> laye
   const Geometry& last = layers_.back()->geometry();
   double nanoseconds = 0;
   int64_t inner_floats = 0;
+  int64_t weight_floats = 0;
   for (const StripLayer* layer : layers_) {
     nanoseconds += layer->nanoseconds();
+    weight_floats += layer->weight_floats();
     if (layer != layers_.back()) inner_floats += layer->geometry().output_rows() * row_floats(layer->geometry());
     scratch_floats_ = std::max(scratch_floats_, round_up(layer->scratch_floats(), 16));
   }
@@ -49,7 +51,8 @@ DepthFirst::DepthFirst(const Target& target, std::vector<const StripLayer*> laye
   const auto uneven =
       static_cast<double>(ceil_div(last.output_rows(), bands_) * threads_) / static_cast<double>(last.output_rows()) -
       1;
-  pays_ = inner_floats > target.cache_floats / 2 && repeated_nanoseconds / nanoseconds + uneven < kMostWaste;
+  const bool saves_traffic = inner_floats > target.cache_floats / 2 && weight_floats < target.cache_floats * 3 / 8;
+  pays_ = saves_traffic && repeated_nanoseconds / nanoseconds + uneven < kMostWaste;
 }
 
 void DepthFirst::run(std::span<const LayerData> data, RunContext& run) const {

@@ -103,7 +103,9 @@ class StripLayer : public Layer {
  public:
   using Layer::Layer;
 
-  virtual int64_t scratch_floats() const { return 0; }
+  virtual int64_t scratch_floats() const = 0;
+  /// What each call of `compute` reads again.
+  virtual int64_t weight_floats() const = 0;
   /// Computes some pixels on this thread. They do not wrap around a ring.
   virtual void compute(const LayerData& data, Range pixels, float* scratch) const = 0;
 };

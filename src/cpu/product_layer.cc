@@ -41,6 +41,8 @@ class ProductLayer final : public StripLayer {
 
   int64_t scratch_floats() const override { return scratch_for(block_rows_); }
 
+  int64_t weight_floats() const override { return groups_ * panels_.size(); }
+
   void compute(const LayerData& data, Range pixels, float* scratch) const override {
     const int64_t blocks = ceil_div(pixels.size(), block_rows_);
     for (int64_t block = 0; block < blocks; ++block) {

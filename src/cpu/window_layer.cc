@@ -38,6 +38,8 @@ class WindowLayer final : public StripLayer {
 
   int64_t scratch_floats() const override { return std::ssize(divisors_[kColumns]); }
 
+  int64_t weight_floats() const override { return geometry_.taps() * group_size_ * geometry_.channels; }
+
   void compute(const LayerData& data, Range pixels, float* scratch) const override {
     const WindowAxis& along = geometry_.window[kColumns];
     WindowRow w;  // NOLINT(cppcoreguidelines-pro-type-member-init): its long arrays are filled only as far as needed.

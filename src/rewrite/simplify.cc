@@ -22,6 +22,13 @@ Wire drop_if_same_shape(const Node& node) {
   return qualifies && node.input(0).shape() == node.output().shape() ? node.input(0) : Wire();
 }
 
+/// With each size spelled out, a reshape no longer depends on the shape that it starts from.
+Wire resolve_zeros(const Reshape& op, const Node& node) {
+  const std::optional<Dims>& given = node.input(1).type().contents;
+  if (!op.zero_copies || !given || std::ranges::any_of(*given, &Dim::is_unknown)) return {};
+  return reshape(node.input(0), node.output().shape());
+}
+
 Wire merge_reshapes(const Reshape& op, const Node& node) {
   const Wire x = node.input(0);
   if (x.op<Reshape>() == nullptr || op.zero_copies) return {};
@@ -106,6 +113,7 @@ Rules simplifying_rules() {
   const Pattern one = exactly(1);
   return {
       {"drop-idle-view", drop_if_same_shape},
+      rule("resolve-zeros", resolve_zeros),
       rule("merge-reshapes", merge_reshapes),
       rule("merge-transposes", merge_transposes),
       rule("drop-idle-cast", drop_idle_cast),

@@ -41,7 +41,7 @@ class LoadedModel {
   Signature signature;
   Metadata metadata;
   int threads = 1;
-  std::shared_ptr<MemoryBudget> budget;  ///< Null without a limit.
+  std::shared_ptr<MemoryBudget> budget;
   std::shared_ptr<const Device> device;
   std::shared_ptr<const Executable> executable;
 

@@ -44,7 +44,11 @@ void Session::carry(std::string_view output, std::string_view input, std::option
 }
 
 LoadedModel::LoadedModel() = default;
-LoadedModel::~LoadedModel() = default;
+
+// Outputs that outlive the model keep its budget, but not the spare blocks.
+LoadedModel::~LoadedModel() {
+  if (budget) release_idle_sessions();
+}
 
 Outputs LoadedModel::run(std::span<const Input> inputs, const RunOptions& options) const {
   std::unique_ptr<SessionState> session;
@@ -65,6 +69,7 @@ Outputs LoadedModel::run(std::span<const Input> inputs, const RunOptions& option
 void LoadedModel::release_idle_sessions() const {
   const std::lock_guard lock(mutex_);
   idle_.clear();
+  budget->release_spares();
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return model_->signature.inputs; }
