@@ -18,19 +18,15 @@ namespace {
 constexpr int64_t kFewestRuns = 3;
 constexpr int64_t kMostProfiledRuns = 20;
 
-double time_one_run(const Model& model, std::span<const Input> feed) {
-  const Stopwatch watch;
-  model.run(feed);
-  return watch.seconds();
-}
-
 std::vector<double> time_runs(const Model& model, std::span<const Input> feed, const BenchCommand& command) {
   const Progress progress("Timing " + command.model.path);
   std::vector<double> times;
   const Stopwatch watch;
   while (command.runs ? std::ssize(times) < *command.runs
                       : std::ssize(times) < kFewestRuns || watch.seconds() < command.seconds) {
-    times.push_back(time_one_run(model, feed));
+    const Stopwatch run;
+    model.run(feed);
+    times.push_back(run.seconds());
   }
   return times;
 }
@@ -64,10 +60,12 @@ BenchReport execute(const BenchCommand& command) {
   report.device = command.model.load.device;
   report.threads = model.threads();
   report.inputs = prepare_inputs(model, command.model.inputs, IfMissing::kMakeUp);
-  const std::vector<Input> feed = as_feed(report.inputs);
 
-  report.first_run_seconds = time_one_run(model, feed);
+  const Stopwatch first_run;
+  run_once(model, report.inputs);
+  report.first_run_seconds = first_run.seconds();
   report.peak_memory = peak_resident_bytes();  // Now, before the list of times adds to it.
+  const std::vector<Input> feed = as_feed(report.inputs);
   std::vector<double> times = time_runs(model, feed, command);
   report.runs = std::ssize(times);
   report.latency = latency_of(std::move(times));

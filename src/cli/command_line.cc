@@ -88,10 +88,10 @@ void add_picture_options(CLI::App& command, PictureOptions& options) {
 
 void add_model_and_inputs(CLI::App& command, ModelOptions& options) {
   command.add_option("model", options.path, "An ONNX file")->required()->type_name("FILE");
-  command.add_option("inputs", options.inputs.sources, "A .npy, .pb or picture file, or a number, for each input")
+  command.add_option("inputs", options.inputs.sources, "A .npy, .pb or picture file, or a plain value, for each input")
       ->type_name("[NAME=]FILE");
   add_load_options(command, options.load, "A name from `runnel devices`");
-  add_repeatable(command, "--shape", options.inputs.shapes, "Sizes for an input whose axes are free")
+  add_repeatable(command, "--shape", options.inputs.shapes, "Sizes for an input, or one for all axes of that name")
       ->type_name("NAME=1x3x224x224");
   add_repeatable(command, "--output", options.load.outputs, "Compute only this output or inner tensor")
       ->type_name("NAME");

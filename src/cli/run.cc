@@ -74,7 +74,7 @@ RunReport execute(const RunCommand& command) {
 
   report.inputs = prepare_inputs(model, command.model.inputs, IfMissing::kLeaveOut);
   const Stopwatch running;
-  report.outputs = model.run(as_feed(report.inputs));
+  report.outputs = run_once(model, report.inputs);
   report.run_seconds = running.seconds();
 
   if (command.top || !labels.empty())

@@ -78,3 +78,17 @@ def test_a_profile_gathers_the_turns_of_a_loop(tmp_path):
     text = command("bench", save(COUNT, tmp_path / "m.onnx"), "turns=50", "--runs", 1, "--profile").stdout
     assert "of peak" in text
     assert text.count("(Add)") == 1
+
+
+def test_free_sizes_are_set_by_name_and_pointed_out_otherwise(tmp_path):
+    graph = "(float[N, T] a, float[T] b) => (float[N] y) { s = Add(a, b)\n y = MatMul(s, b) }"
+    path = save(graph, tmp_path / "m.onnx")
+    assert "taken as a=1x1; --shape" in command("bench", path, "--runs", 1).stdout
+    assert "--shape" not in command("bench", path, "--runs", 1, "--shape", "T=5").stdout
+    report = command_json("bench", path, "--runs", 1, "--shape", "T=5", "--shape", "N=2")
+    assert [fed["shape"] for fed in report["inputs"]] == [[2, 5], [5]]
+
+
+def test_an_error_points_out_sizes_that_the_user_did_not_choose(tmp_path):
+    path = save("(float[1, 1, T] x) => (float[1, 1, ?] y) { y = MaxPool<kernel_shape = [9]>(x) }", tmp_path / "m.onnx")
+    assert "taken as x=1x1x1; --shape" in command_error("bench", path)

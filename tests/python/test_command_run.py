@@ -46,9 +46,10 @@ def test_a_pb_file_goes_to_the_input_that_it_names(model):
     assert "[4, 5]" in command("run", model(SUM_AND_DIFFERENCE), "b.pb", "a.pb").stdout
 
 
-def test_a_number_fills_an_input(model):
+def test_a_plain_value_fills_an_input(model):
     assert command_json("run", model(identity("int64")), "x=16000")["outputs"][0]["values"] == [16000]
     assert command_json("run", model(DOUBLE), "x=1.5", "--shape", "x=2")["outputs"][0]["values"] == [3, 3]
+    assert command_json("run", model(identity("string[N]")), "x=a=1")["outputs"][0]["values"] == ["a=1"]
     assert "cannot hold 300" in command_error("run", model(identity("uint8")), "x=300")
 
 
