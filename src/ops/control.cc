@@ -54,14 +54,23 @@ void run_in_place(const EvalContext& c, const std::shared_ptr<const Graph>& grap
   for (int i = 0; i < c.output_count(); ++i) c.set_output(i, results[i]);
 }
 
-void stack(const EvalContext& c, int output, const std::vector<Tensor>& items, const Type& item_type) {
-  if (items.empty() && c.output_value(output).is_tensor()) return;
-  Shape shape = {std::ssize(items)};
-  if (items.empty()) {
-    for (const Dim& size : item_type.shape) shape.push_back(size.is_constant() ? size.value() : 0);
-    c.allocate(output, item_type.dtype == DType::kUndefined ? DType::kFloat32 : item_type.dtype, shape);
-    return;
+/// After no rounds, the stacks still have the sizes that their items would have had: what follows was inferred so.
+void stack_nothing(const EvalContext& c, const Loop& loop, std::span<const Value> body_inputs) {
+  std::vector<Type> inputs;
+  for (const Value& input : body_inputs)
+    inputs.push_back(inputs.size() < 2 ? Type::of(input).plain() : Type::of(input));
+  const std::optional<std::vector<Type>> inferred = try_infer(*loop.body, inputs);
+  for (int output = loop.carried; output < c.output_count(); ++output) {
+    if (c.output_value(output).is_tensor()) continue;
+    const Type& item = inferred ? (*inferred)[1 + output] : loop.body->outputs()[1 + output].type();
+    Shape shape = {0};
+    for (const Dim& size : item.shape) shape.push_back(size.is_constant() ? size.value() : 0);
+    c.allocate(output, item.dtype == DType::kUndefined ? DType::kFloat32 : item.dtype, shape);
   }
+}
+
+void stack(const EvalContext& c, int output, const std::vector<Tensor>& items) {
+  Shape shape = {std::ssize(items)};
   for (const int64_t size : items[0].shape()) shape.push_back(size);
   const Tensor& stacked = c.allocate(output, items[0].dtype(), shape);
   for (int64_t i = 0; i < std::ssize(items); ++i) {
@@ -166,9 +175,8 @@ void Loop::eval(const EvalContext& c) const {
   }
 
   for (int i = 0; i < carried; ++i) c.set_output(i, inputs[2 + i]);
-  for (int i = 0; i < std::ssize(stacks); ++i) {
-    stack(c, carried + i, stacks[i], body->outputs()[1 + carried + i].type());
-  }
+  if (round == 0 && !stacks.empty()) return stack_nothing(c, *this, inputs);
+  for (int i = 0; i < std::ssize(stacks); ++i) stack(c, carried + i, stacks[i]);
 }
 
 void Deferred::eval(const EvalContext& c) const {
