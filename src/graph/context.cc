@@ -81,9 +81,10 @@ void EvalContext::set_output(int output, const Value& value) const {
   Value& slot = output_value(output);
   if (!slot.is_tensor()) {
     slot = retained(value);
-  } else if (slot.tensor().data() != value.tensor().data()) {
-    copy_elements(value.tensor(), slot.tensor());
+    return;
   }
+  const Tensor& place = allocate(output, value.dtype(), value.shape());
+  if (place.data() != value.tensor().data()) copy_elements(value.tensor(), place);
 }
 
 Value retained(const Value& value) {
