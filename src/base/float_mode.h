@@ -9,42 +9,50 @@
 
 namespace runnel {
 
-/// Sets this thread's flags, and restores them when it ends.
+/// Sets this thread's mode, and restores it when it ends. Exception flags that were raised before stay raised.
 class FloatModeScope {
  public:
-  explicit FloatModeScope(uint64_t mode) : outer_(current()) {
-    if (mode != outer_) set(mode);
+  explicit FloatModeScope(uint64_t mode) : outer_(read()) {
+    if (mode != (outer_ & ~kRaised)) write(mode);
   }
   FloatModeScope(const FloatModeScope&) = delete;
   FloatModeScope& operator=(const FloatModeScope&) = delete;
   ~FloatModeScope() {
-    if (current() != outer_) set(outer_);
+    if (current() != (outer_ & ~kRaised)) write(outer_);
   }
 
-  // `kFlushDenormals` rounds to nearest, traps nothing, and treats denormals as zero: they can cost a hundred cycles
-  // each. The exception flags that are already set stay out of `current`, so that a mode is not set for their sake.
+  static uint64_t current() { return read() & ~kRaised; }
+
+  // Both modes round to nearest and trap nothing. `kFlushDenormals` also treats denormals as zero: they can cost a
+  // hundred cycles each.
 #if defined(__x86_64__)
+  static constexpr uint64_t kStandard = 0x1F80;
   static constexpr uint64_t kFlushDenormals = 0x9FC0;
-  static uint64_t current() { return _mm_getcsr() & ~0x3FU; }
 
  private:
-  static void set(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+  static constexpr uint64_t kRaised = 0x3F;  // The exception flags, which share the mode's register.
+  static uint64_t read() { return _mm_getcsr(); }
+  static void write(uint64_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
 #elif defined(__aarch64__)
+  static constexpr uint64_t kStandard = 0;
   static constexpr uint64_t kFlushDenormals = 1 << 24;
-  static uint64_t current() {
-    uint64_t mode = 0;
-    asm volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
+
+ private:
+  static constexpr uint64_t kRaised = 0;
+  static uint64_t read() {
+    uint64_t bits = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(bits));
+    return bits;
   }
-
- private:
-  static void set(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+  static void write(uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits)); }
 #else
+  static constexpr uint64_t kStandard = 0;
   static constexpr uint64_t kFlushDenormals = 0;
-  static uint64_t current() { return 0; }
 
  private:
-  static void set(uint64_t /*mode*/) {}
+  static constexpr uint64_t kRaised = 0;
+  static uint64_t read() { return 0; }
+  static void write(uint64_t /*bits*/) {}
 #endif
 
   uint64_t outer_;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 
 namespace runnel {
 namespace {
@@ -112,6 +113,7 @@ std::span<const float> narrow_float_values(DType dtype) {
   static std::array<std::vector<float>, kFormats.size()> tables;
   const size_t index = format_index(dtype);
   std::call_once(made[index], [&] {
+    const FloatModeScope mode(FloatModeScope::kStandard);  // The first caller may be flushing denormals.
     tables[index].resize(size_t{1} << (8 * element_size(dtype)));
     for (uint32_t bits = 0; bits < tables[index].size(); ++bits) {
       tables[index][bits] = static_cast<float>(decode(kFormats[index], bits));

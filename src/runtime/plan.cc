@@ -30,8 +30,8 @@ class PlanExecution final : public Execution {
   explicit PlanExecution(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)), subgraphs_(plan_->subgraphs) {}
 
   void run(std::span<const Value> inputs, std::span<Value> outputs, RunContext& run) override {
-    Schedule& schedule = schedule_for(inputs, run);
     const FloatModeScope mode(plan_->source.float_mode);
+    Schedule& schedule = schedule_for(inputs, run);
     const auto clear_counted = [](Schedule* used) {
       for (Value* slot : used->counted_slots) *slot = {};
     };
