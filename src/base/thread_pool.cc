@@ -12,7 +12,6 @@
 #include <exception>
 #include <mutex>
 #include <span>
-#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -146,9 +145,10 @@ class Pool {
     return *pool;
   }
 
-  std::span<Worker> workers(int wanted) {
-    if (started_.load(std::memory_order_acquire) < wanted) start(wanted);
-    return std::span(workers_).first(started_.load(std::memory_order_acquire));
+  /// Starts it if need be. Null if the system refuses another thread.
+  Worker* worker(int index) {
+    if (started_.load(std::memory_order_acquire) <= index) start(index + 1);
+    return started_.load(std::memory_order_acquire) > index ? &workers_.at(index) : nullptr;
   }
 
  private:
@@ -160,7 +160,7 @@ class Pool {
     pthread_sigmask(SIG_SETMASK, &all, &callers);  // The host's signals belong to the host's threads.
     try {
       for (; started_ < wanted; ++started_) std::thread(&Worker::serve, &workers_.at(started_)).detach();
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer workers give the same results.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer workers give the same results.
     }
     pthread_sigmask(SIG_SETMASK, &callers, nullptr);
   }
@@ -195,10 +195,10 @@ void parallel_for(int64_t count, int threads, ParallelTask task) {
   static const int kCores = usable_cores().count;
   Region region{task, std::span(shares).first(seats)};
   invited.clear();
-  for (Worker& worker : Pool::instance().workers(std::max(seats, kCores) - 1)) {
-    const int seat = static_cast<int>(invited.size()) + 1;
-    if (seat == seats) break;
-    if (worker.try_invite(region, seat)) invited.push_back(&worker);
+  for (int index = 0; index < std::max(seats, kCores) - 1 && std::ssize(invited) < seats - 1; ++index) {
+    Worker* worker = Pool::instance().worker(index);
+    if (worker == nullptr) break;
+    if (worker->try_invite(region, static_cast<int>(invited.size()) + 1)) invited.push_back(worker);
   }
   region.work(0);
   for (Worker* worker : invited) worker->dismiss();
