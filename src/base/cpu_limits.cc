@@ -56,9 +56,11 @@ std::optional<int> cgroup_cpu_quota(const fs::path& root) {
   while (std::getline(memberships, id, ':') && std::getline(memberships, controllers, ':') &&
          std::getline(memberships, group)) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    // In version 1 "cpu" is the mount or a link to it, whatever the order in which the controllers are listed.
+    const fs::path mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
     // Any ancestor's quota binds too, and a container often sees its own group mounted as the root.
     for (fs::path path = fs::path(group).relative_path();; path = path.parent_path()) {
-      const std::optional<int> quota = quota_of(root / "sys/fs/cgroup" / controllers / path);
+      const std::optional<int> quota = quota_of(mount / path);
       if (quota && (!least || *quota < *least)) least = quota;
       if (path.empty()) break;
     }
