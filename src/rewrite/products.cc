@@ -1,7 +1,9 @@
 #include "rewrite/products.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "base/elements.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -38,8 +40,15 @@ Wire scale_product(const Affine& affine, Wire factors) {
   const Wire weights = affine.product.operand(1);
   Dims shape(weights.rank(), 1);
   (affine.product.op<Conv>() != nullptr ? shape.front() : shape.back()) = factors.dim(0);
-  const Wire scaled = emit(affine.product.producer()->op, {affine.product.operand(0), weights * reshape(factors, shape)});
+  const Wire scaled =
+      emit(affine.product.producer()->op, {affine.product.operand(0), weights * reshape(factors, shape)});
   return affine.bias ? scaled + affine.bias * factors : scaled;
+}
+
+/// As far as a rule may read. Infinite weights would turn an infinite result into NaN.
+bool has_infinity(Wire factors) {
+  const auto is_infinite = [](double factor) { return std::isinf(factor); };
+  return factors.type().value && std::ranges::any_of(widen<double>(*factors.type().value), is_infinite);
 }
 
 Wire fold_constant_into_product(const Binary& op, const Node& node) {
@@ -53,9 +62,10 @@ Wire fold_constant_into_product(const Binary& op, const Node& node) {
     switch (op.kind) {
       case BinaryKind::kAdd: return affine->product + (affine->bias ? affine->bias + vector : vector);
       case BinaryKind::kSubtract: return affine->product + (affine->bias ? affine->bias - vector : -vector);
-      case BinaryKind::kMultiply: return scale_product(*affine, vector);
-      case BinaryKind::kDivide:  // Only by a known number: infinite weights would turn an infinite quotient into NaN.
-        return operand.scalar().value_or(0) != 0 ? scale_product(*affine, unary(UnaryKind::kReciprocal, vector)) : Wire();
+      case BinaryKind::kMultiply: return has_infinity(operand) ? Wire() : scale_product(*affine, vector);
+      case BinaryKind::kDivide:  // Only by a known number, for the same reason.
+        return operand.scalar().value_or(0) != 0 ? scale_product(*affine, unary(UnaryKind::kReciprocal, vector))
+                                                 : Wire();
       default: break;
     }
   }
@@ -67,7 +77,8 @@ Wire reshape_before_product(const Reshape& /*op*/, const Node& node) {
   const std::optional<Affine> affine = as_affine(node.input(0));
   Dims shape = node.output().shape();
   if (!affine || affine->product.op<MatMul>() == nullptr || affine->product.rank() != 2) return {};
-  if (shape.size() <= 2 || shape.back() != affine->product.dim(-1) || product(shape) != product(node.input(0).shape())) {
+  if (shape.size() <= 2 || shape.back() != affine->product.dim(-1) ||
+      product(shape) != product(node.input(0).shape())) {
     return {};
   }
   const Wire x = affine->product.operand(0);
@@ -91,6 +102,8 @@ Wire fold_pad_into_conv(const Conv& op, const Node& node) {
     if (along.padding != WindowAxis::Padding::kExplicit) return {};
     along.pad_before += before;
     along.pad_after += after;
+    // An empty axis gives no windows, where the padding alone would have held some.
+    if (along.pad_before + along.pad_after >= along.span() && !provably_less(0, padded.operand(0).dim(axis))) return {};
   }
   return emit(folded, {padded.operand(0), node.input(1)});
 }
