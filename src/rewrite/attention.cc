@@ -19,10 +19,12 @@ Wire without_scale(Wire wire, double& scale) {
   static const Pattern kFactor = any_scalar();
   static const Pattern kDivisor = any_scalar();
   static const Pattern kScaled = Pattern::any_of({kX * kFactor, kX / kDivisor});
-  const Match m(kScaled, wire);
-  if (!m || m[kX].rank() != wire.rank()) return wire;
-  scale *= m[kFactor] ? *m[kFactor].scalar() : 1 / *m[kDivisor].scalar();
-  return without_scale(m[kX], scale);
+  while (true) {
+    const Match m(kScaled, wire);
+    if (!m || m[kX].rank() != wire.rank()) return wire;
+    scale *= m[kFactor] ? *m[kFactor].scalar() : 1 / *m[kDivisor].scalar();
+    wire = m[kX];
+  }
 }
 
 struct Scores {
@@ -63,7 +65,8 @@ Wire recognise_attention(const MatMul& /*op*/, const Node& node) {
   if (!scores || (scores->mask && !fits_within(scores->mask, scores->product))) return {};
 
   const Wire queries = without_scale(scores->product.operand(0), scores->scale);
-  const Wire keys = without_scale(scores->product.operand(1), scores->scale);
+  Wire keys = without_scale(scores->product.operand(1), scores->scale);
+  if (const auto* op = keys.op<Transpose>()) keys = transpose(without_scale(keys.operand(0), scores->scale), op->order);
   const Wire values = node.input(1);
   for (const Wire operand : {queries, keys, values}) {
     if (operand.rank() != rank || (rank == 4 && operand.dim(1) != queries.dim(1))) return {};
@@ -71,9 +74,10 @@ Wire recognise_attention(const MatMul& /*op*/, const Node& node) {
 
   // With three axes, the first is the batch and there is one head.
   const auto with_heads = [&](Wire x) { return rank == 3 ? unsqueeze(with_rank(x, 3), {1}) : with_rank(x, 4); };
-  const Wire result = emit(Attention{.scale = scores->scale},
-                           {transpose(with_heads(queries), {0, 2, 1, 3}), transpose(with_heads(keys), {0, 3, 1, 2}),
-                            transpose(with_heads(values), {0, 2, 1, 3}), scores->mask ? with_heads(scores->mask) : Wire()});
+  const Wire result =
+      emit(Attention{.scale = scores->scale},
+           {transpose(with_heads(queries), {0, 2, 1, 3}), transpose(with_heads(keys), {0, 3, 1, 2}),
+            transpose(with_heads(values), {0, 2, 1, 3}), scores->mask ? with_heads(scores->mask) : Wire()});
   return rank == 3 ? squeeze(result, {2}) : transpose(result, {0, 2, 1, 3});
 }
 
@@ -93,7 +97,8 @@ std::optional<Projection> as_projection(Wire heads) {
   if (heads.op<Reshape>() == nullptr || heads.uses() != 1 || heads.operand(0).uses() != 1) return std::nullopt;
   const Match m(kFormula, heads.operand(0));
   if (!m || (m[kBias] && m[kBias].dim(0) != m[kWeights].dim(1))) return std::nullopt;
-  return Projection{m[kX], m[kWeights], m[kBias] ? m[kBias] : broadcast_to(scalar_like(heads, 0), {m[kWeights].dim(1)})};
+  return Projection{m[kX], m[kWeights],
+                    m[kBias] ? m[kBias] : broadcast_to(scalar_like(heads, 0), {m[kWeights].dim(1)})};
 }
 
 /// Queries, keys and values made from one input become one wider product, of which attention reads slices.
@@ -125,6 +130,8 @@ Wire merge_projections(const Attention& op, const Node& node) {
 
 }  // namespace
 
-Rules attention_rules() { return {rule("attention", recognise_attention), rule("merge-projections", merge_projections)}; }
+Rules attention_rules() {
+  return {rule("attention", recognise_attention), rule("merge-projections", merge_projections)};
+}
 
 }  // namespace runnel
