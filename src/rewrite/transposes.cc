@@ -46,7 +46,8 @@ Wire sink_through_all(const Node& node, FunctionRef<Wire(const Wires&, const Axe
       inputs.push_back(is_number ? input : retranspose(with_rank(input, leader.rank()), inverse_order(op->order)));
     }
     // Between convolutions, one new transpose is better than one before this node and another after it.
-    const bool is_worthwhile = std::ranges::all_of(inputs, is_free) || (puts_channels_first(op->order) && !is_free(leader));
+    const bool is_worthwhile =
+        std::ranges::all_of(inputs, is_free) || (puts_channels_first(op->order) && !is_free(leader));
     if (is_worthwhile) return transpose(make(inputs, op->order), op->order);
   }
   return {};
@@ -127,13 +128,13 @@ std::optional<std::vector<AxisGroup>> group_axes(const Dims& before, const Dims&
   Axes to = long_axes(after);
   std::vector<AxisGroup> groups;
   const auto take_shortest_group = [&] {
-    for (auto i = from.begin(); i++ != from.end();) {
-      for (auto j = to.begin(); j++ != to.end();) {
-        const AxisGroup group{{from.begin(), i}, {to.begin(), j}};
+    for (int i = 1; i <= std::ssize(from); ++i) {
+      for (int j = 1; j <= std::ssize(to); ++j) {
+        const AxisGroup group{{from.begin(), from.begin() + i}, {to.begin(), to.begin() + j}};
         if (product(permuted(before, group.before)) != product(permuted(after, group.after))) continue;
         groups.push_back(group);
-        from.erase(from.begin(), i);
-        to.erase(to.begin(), j);
+        from.erase(from.begin(), from.begin() + i);
+        to.erase(to.begin(), to.begin() + j);
         return true;
       }
     }
