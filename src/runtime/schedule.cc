@@ -26,6 +26,13 @@ struct Placement {
   Layout layout;
 };
 
+/// For two placements of one shape. The stride of an axis of size 1 means nothing.
+bool is_same_place(const Placement& a, const Placement& b) {
+  const Shape& shape = a.layout.shape;
+  return a.storage == b.storage && a.layout.offset == b.layout.offset &&
+         a.layout.broadcast(shape).strides == b.layout.broadcast(shape).strides;
+}
+
 bool has_empty_tensor(const EvalContext& c) {
   const auto is_empty = [](const Value& value) { return !value.is_tensor() || value.tensor().size() == 0; };
   for (int i = 0; i < c.size(); ++i) {
@@ -45,7 +52,8 @@ class Specializer {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Type& declared = graph_.inputs()[i].type();
       const bool is_tensor = declared.is_tensor();
-      schedule_->input_forms.emplace_back(is_tensor ? declared.dtype : DType::kUndefined, is_tensor ? inputs[i].shape() : Shape());
+      schedule_->input_forms.emplace_back(is_tensor ? declared.dtype : DType::kUndefined,
+                                          is_tensor ? inputs[i].shape() : Shape());
       input_types.push_back(is_tensor ? Type::tensor(declared.dtype, dims_of(inputs[i].shape())) : declared);
     }
     types_ = infer_edges(graph_, input_types);
@@ -76,7 +84,8 @@ class Specializer {
   /// The step that will run a node: none where plain evaluation does, which takes dense operands.
   const Step* tuned_step(const Node& node) const {
     const auto has_elements = [&](Wire wire) { return !wire || (is_placed(wire) && shape(wire).count() > 0); };
-    const bool qualifies = std::ranges::all_of(node.inputs, has_elements) && std::ranges::all_of(node.outputs, has_elements);
+    const bool qualifies =
+        std::ranges::all_of(node.inputs, has_elements) && std::ranges::all_of(node.outputs, has_elements);
     return qualifies ? plan_.steps[node.id].get() : nullptr;
   }
 
@@ -154,15 +163,18 @@ class Specializer {
     }
   }
 
-  void try_to_place(Wire wire, const Placement& wanted) {
-    const Node* producer = wire.producer();
-    if (placements_[wire.id()] || is_known(wire) || !is_static(*producer) || shape(wire).count() == 0) return;
-    if (producer->op.as<Reshape>() != nullptr) {
-      const std::optional<Layout> before = wanted.layout.reshaped(shape(producer->input(0)));
-      if (before) try_to_place(producer->input(0), {wanted.storage, *before});
-      return;
+  bool is_free_to_place(Wire wire) const {
+    return !placements_[wire.id()] && !is_known(wire) && is_static(*wire.producer()) && shape(wire).count() > 0;
+  }
+
+  void try_to_place(Wire wire, Placement wanted) {
+    for (; is_free_to_place(wire) && wire.op<Reshape>() != nullptr; wire = wire.operand(0)) {
+      const std::optional<Layout> before = wanted.layout.reshaped(shape(wire.operand(0)));
+      if (!before) return;
+      wanted.layout = *before;
     }
-    if (producer->op.is_view()) return;
+    const Node* producer = wire.producer();
+    if (!is_free_to_place(wire) || producer->op.is_view()) return;
     const Step* step = tuned_step(*producer);
     Access access = step != nullptr ? step->writes() : Access::kDense;
     if (producer->op.as<Concat>() != nullptr) access = Access::kAny;
@@ -202,10 +214,7 @@ class Specializer {
   }
 
   void add_copy(const Node* node, DType dtype, const Placement& from, const Placement& to) {
-    const auto same_place = [](const Layout& a, const Layout& b) {
-      return a.offset == b.offset && (a.strides == b.strides || (a.is_dense() && b.is_dense()));
-    };
-    if (from.layout.shape.count() == 0 || (from.storage == to.storage && same_place(from.layout, to.layout))) return;
+    if (from.layout.shape.count() == 0 || is_same_place(from, to)) return;
     Schedule::Entry entry{.node = node, .inputs = {placed_slot(dtype, from)}, .outputs = {placed_slot(dtype, to)}};
     entry.task = plan_.source.copy->prepare(EvalContext(entry.inputs, entry.outputs, run_));
     schedule_->entries.push_back(std::move(entry));
@@ -254,7 +263,8 @@ class Specializer {
     for (const Wire& input : node.inputs) entry.inputs.push_back(slot(input));
     for (const Wire& output : node.outputs) {
       // One of several results may be known already, and its constant must not be written to.
-      if (is_placed(output) && is_known(output)) placements_[output.id()] = new_placement({Storage::Kind::kArena}, output);
+      if (is_placed(output) && is_known(output))
+        placements_[output.id()] = new_placement({Storage::Kind::kArena}, output);
       entry.outputs.push_back(slot(output));
     }
     if (is_fixed) {
@@ -329,9 +339,9 @@ class Specializer {
   const Graph& graph_;
   RunContext& run_;
   std::unique_ptr<Schedule> schedule_ = std::make_unique<Schedule>();
-  std::vector<Type> types_;                           // By edge id.
-  std::vector<std::optional<Placement>> placements_;  // By edge id.
-  std::vector<Value*> counted_;                       // By edge id.
+  std::vector<Type> types_;                             // By edge id.
+  std::vector<std::optional<Placement>> placements_;    // By edge id.
+  std::vector<Value*> counted_;                         // By edge id.
   std::vector<std::optional<Placement>> destinations_;  // By output.
   std::deque<Storage> storages_;
 };
