@@ -10,6 +10,26 @@ T& find_or_make(ByGraph<T>& entries, const std::shared_ptr<const Graph>& graph, 
   return entries.emplace(graph, make()).first->second;
 }
 
+/// Stands for a subgraph that compiling proved wrong, which is no error until it runs.
+class Refused final : public Executable {
+ public:
+  explicit Refused(Error error) : error_(std::move(error)) {}
+
+  std::unique_ptr<Execution> start() const override { throw error_; }
+
+ private:
+  Error error_;
+};
+
+std::shared_ptr<const Executable> compile_or_refuse(const Device& device, const std::shared_ptr<const Graph>& graph) {
+  try {
+    return device.compile(graph);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kInvalidArgument) throw;
+    return std::make_shared<Refused>(error);
+  }
+}
+
 }  // namespace
 
 CompiledSubgraphs::CompiledSubgraphs(std::shared_ptr<const Device> device, const Graph& parent)
@@ -21,7 +41,7 @@ CompiledSubgraphs::CompiledSubgraphs(std::shared_ptr<const Device> device, const
 
 std::shared_ptr<const Executable> CompiledSubgraphs::get(const std::shared_ptr<const Graph>& graph) const {
   const std::lock_guard lock(mutex_);
-  return find_or_make(compiled_, graph, [&] { return device_->compile(graph); });
+  return find_or_make(compiled_, graph, [&] { return compile_or_refuse(*device_, graph); });
 }
 
 void SubgraphExecutions::call(const std::shared_ptr<const Graph>& graph, std::span<const Value> inputs,
