@@ -1,0 +1,85 @@
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/normalize.h"
+#include "ops/views.h"
+#include "rewrite/outcome.h"
+
+namespace runnel::test {
+namespace {
+
+Wire heads(Example& e, int64_t count = 3) { return e.input({2, count, 5, 4}); }
+
+Wire scores(Wire queries, Wire keys) { return matmul(queries, move_axis(keys, -1, -2)); }
+
+Wire scores(Example& e) {
+  const Wire queries = heads(e);
+  return scores(queries, heads(e));
+}
+
+Wire attend(Example& e, Wire scores, int axis = -1) { return matmul(softmax(scores, axis), heads(e)); }
+
+/// Attention over projections of `x` and `memory`, [batch, positions, 12].
+Wire projected(Example& e, Wire x, Wire memory) {
+  const auto project = [&](Wire source, bool has_bias) {
+    Wire y = matmul(source, e.weights({12, 12}));
+    if (has_bias) y = y + e.weights({12});
+    return transpose(reshape(y, {y.dim(0), y.dim(1), 3, 4}), {0, 2, 1, 3});
+  };
+  const Wire queries = project(x, true);
+  const Wire weights = softmax(scores(queries, project(memory, false)), -1);
+  return transpose(matmul(weights, project(memory, true)), {0, 2, 1, 3});
+}
+
+constexpr const char* kFused = "Transpose Transpose Transpose Attention Transpose";
+
+TEST(RecogniseAttention, TakesScalesAndMasks) {
+  expect_outcomes({
+      {"plain", [](Example& e) { return attend(e, scores(e)); }, kFused},
+      {"scaled and masked", [](Example& e) { return attend(e, e.input({2, 1, 1, 5}) + scores(e) / 2); }, kFused},
+      {"scaled operands", [](Example& e) { return attend(e, scores(heads(e) * 0.5, heads(e) * -3)); }, kFused},
+      {"three axes",
+       [](Example& e) {
+         const Wire x = e.input({2, 5, 4});
+         return matmul(softmax(scores(x, x), -1), x);
+       },
+       "Reshape Attention Reshape"},
+  });
+}
+
+TEST(RecogniseAttention, LeavesOtherFormulas) {
+  expect_outcomes({
+      {"softmax over the queries", [](Example& e) { return attend(e, scores(e), -2); },
+       "Transpose MatMul Softmax MatMul"},
+      {"logarithm", [](Example& e) { return matmul(softmax(scores(e), -1, true), heads(e)); },
+       "Transpose MatMul Softmax MatMul"},
+      {"scaled mask", [](Example& e) { return attend(e, (scores(e) + e.input({5})) * 2); },
+       "Transpose MatMul add multiply Softmax MatMul"},
+      {"mask that adds queries",
+       [](Example& e) { return attend(e, scores(e.input({2, 3, 1, 4}), heads(e)) + e.input({6, 5})); },
+       "Transpose MatMul add Softmax MatMul"},
+      {"broadcast heads", [](Example& e) { return attend(e, scores(heads(e, 1), heads(e))); },
+       "Transpose MatMul Softmax MatMul"},
+      {"weights used again",
+       [](Example& e) {
+         const Wire weights = softmax(scores(e), -1);
+         return matmul(weights, e.input({2, 3, 5, 5})) + weights;
+       },
+       "Transpose MatMul Softmax MatMul add"},
+  });
+}
+
+TEST(RecogniseAttention, MergesProjectionsOfOneInput) {
+  expect_outcomes({
+      {"of itself",
+       [](Example& e) {
+         const Wire x = e.input({2, 5, 12});
+         return projected(e, x, x);
+       },
+       "MatMul add Slice Reshape Slice Reshape Slice Reshape Attention"},
+      {"of a memory", [](Example& e) { return projected(e, e.input({2, 5, 12}), e.input({2, 7, 12})); },
+       "MatMul add Reshape MatMul add Slice Reshape Slice Reshape Attention"},
+  });
+}
+
+}  // namespace
+}  // namespace runnel::test
