@@ -116,6 +116,19 @@ class ChainStep final : public Step {
   std::array<WinogradWeights, DepthFirst::kMostLayers> derived_;
 };
 
+/// Rules matched these by their symbolic shapes, which an empty tensor may not bear out.
+void check_tile_operands(const InferContext& c, const Stage& stage, const Dims& result) {
+  for (int input = stage.input(Stage::kAddend); input < stage.end_of_inputs(); ++input) {
+    if (!c.has(input)) continue;
+    const Dims& shape = c.tensor(input).shape;
+    const Dim count = product(shape);
+    const bool is_whole = std::ranges::equal(shape, result, std::not_fn(differ));
+    const bool is_one_row = !differ(count, 1) || (!differ(count, result.back()) && !differ(count, shape.back()));
+    require(is_whole || (is_one_row && input != stage.input(Stage::kAddend)), "the shapes {} and {} do not line up",
+            shape, result);
+  }
+}
+
 std::string describe_stage(const Stage& stage) {
   std::string text = "matmul";
   if (stage.kind == Stage::Kind::kPool) {
@@ -147,7 +160,10 @@ std::string Chain::describe() const { return join(stages, " > ", describe_stage)
 
 Type Chain::infer(const InferContext& c) const {
   Dims shape = c.tensor(0).shape;
-  for (const Stage& stage : stages) shape = stage.output_shape(shape);
+  for (const Stage& stage : stages) {
+    shape = stage.output_shape(shape);
+    check_tile_operands(c, stage, shape);
+  }
   return Type::tensor(DType::kFloat32, shape);
 }
 
