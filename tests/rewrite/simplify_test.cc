@@ -44,7 +44,7 @@ TEST(Simplify, MergesRunsOfOneOperator) {
        [](Example& e) {
          return emit(Reshape{.zero_copies = true}, {reshape(e.input({2, 6}), {3, 4}), e.graph->sizes({0, 2, 2})});
        },
-       "Reshape Reshape"},
+       "Reshape"},
       {"transposes", [](Example& e) { return transpose(transpose(e.input({2, 3, 4}), {1, 2, 0}), {0, 2, 1}); },
        "Transpose"},
       {"transposes that cancel", [](Example& e) { return move_axis(move_axis(e.input({3, 3, 3}), 0, 2), 2, 0); }, ""},

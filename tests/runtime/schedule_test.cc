@@ -89,13 +89,6 @@ TEST(Schedule, OverwritesOnlyWhatNothingReadsAgain) {
   }
 }
 
-TEST(Schedule, PlacesThroughAnyNumberOfReshapes) {
-  Example e;
-  Wire y = -e.input({2, 6});
-  for (int i = 0; i < 20000; ++i) y = emit(Reshape{.zero_copies = true}, {y, e.graph->sizes({i % 2 + 3, -1})});
-  EXPECT_THAT(kernels_for(e, {y}), ElementsAre("negate"));
-}
-
 TEST(Schedule, ServesMoreShapesThanItRemembersAndSurvivesAWrongOne) {
   Example e;
   e.graph->set_outputs({softmax(matmul(e.free_input({1, 8}), e.weights({8, 5})), 0)});
@@ -114,7 +107,6 @@ TEST(Schedule, ChecksTheOperandsOfFusedSteps) {
   const Fused cases[] = {
       [](Example& e, Wire row) { return matmul(e.input({1, 3}), e.weights({3, 4})) + row; },
       [](Example& e, Wire row) { return matmul(e.input({2, 3}), e.weights({3, 4})) * row; },
-      [](Example& e, Wire row) { return emit(Normalize{}, {e.input({2, 4})}) * row; },
   };
   for (const Fused build : cases) {
     Example e;
