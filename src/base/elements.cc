@@ -1,28 +1,13 @@
 #include "base/elements.h"
 
-#include <cmath>
+#include <algorithm>
 
+#include "base/convert.h"
 #include "base/error.h"
 #include "base/narrow_float.h"
 
 namespace runnel {
 namespace {
-
-/// A conversion that is defined for every value: NaN gives the integer 0, and floats past 64 bits saturate.
-template <class To, class From>
-To convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    constexpr auto kTwoTo63 = static_cast<From>(0x1p63);
-    if (std::isnan(value)) return 0;
-    if (std::is_same_v<To, uint64_t> && value >= kTwoTo63) {
-      return static_cast<To>(value >= 2 * kTwoTo63 ? UINT64_MAX : static_cast<uint64_t>(value));
-    }
-    if (std::abs(value) >= kTwoTo63) return static_cast<To>(value > 0 ? INT64_MAX : INT64_MIN);
-    return static_cast<To>(static_cast<int64_t>(value));
-  } else {
-    return static_cast<To>(value);
-  }
-}
 
 /// Calls `body<T>()` with the C++ type of a number that has one, and tells whether it has.
 template <class Body>
@@ -37,6 +22,10 @@ bool with_native_type(DType dtype, const Body& body) {
 template <class Stored, class T, class Decode>
 void load_each(const std::byte* from, int64_t stride, std::span<T> to, const Decode& decode) {
   const auto* stored = reinterpret_cast<const Stored*>(from);
+  if (stride == 1) {
+    std::transform(stored, stored + to.size(), to.begin(), decode);  // Apart, so that it is vectorized.
+    return;
+  }
   for (int64_t i = 0; i < std::ssize(to); ++i) to[i] = decode(stored[i * stride]);
 }
 

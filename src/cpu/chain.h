@@ -24,6 +24,7 @@ struct Stage {
   int64_t groups = 1;
   Dim input_channels = 0;  ///< Like `channels`, unused by pooling.
   Dim channels = 0;
+  bool has_constant_weights = true;
   Panels::Form form = Panels::Form::kPlain;
   PoolKind pool = PoolKind::kMax;
   Bounds bounds{};

@@ -42,8 +42,9 @@ struct Pack {
   }
 };
 
-bool has_fixed_weights(const Node& node) {
-  return is_float_work(node) && is_weighted_product(node.output()) && product(node.input(1).shape()) != 0;
+/// Weights that are computed are packed on each run, but their sizes must be known.
+bool has_sized_weights(const Node& node) {
+  return is_float_work(node) && node.input(1).type().is_concrete() && product(node.input(1).shape()) != 0;
 }
 
 /// What the row kernels of depthwise convolution and pooling can slide.
@@ -57,7 +58,8 @@ Wire product_chain(const Target& target, const Node& node, Stage stage, Wire mat
   const Dim rows = product(std::span(node.output().shape()).first(node.output().rank() - 1));
   // Pairing needs whole patches, and with few channels those cost more to gather than it saves.
   const bool has_few_channels = !stage.is_pointwise() && provably_less(stage.input_channels, 32 * stage.groups);
-  if (!provably_less(rows, kFewRows) && !has_few_channels) {
+  stage.has_constant_weights = matrix.is_constant();
+  if (stage.has_constant_weights && !provably_less(rows, kFewRows) && !has_few_channels) {
     stage.form =
         Panels::best_form(target, matrix.dim(is_transposed ? 1 : 0).value(), stage.channels.value() / stage.groups);
   }
@@ -66,7 +68,7 @@ Wire product_chain(const Target& target, const Node& node, Stage stage, Wire mat
 }
 
 Wire matmul_as_chain(const Target& target, const Node& node) {
-  if (node.op.as<MatMul>() == nullptr || !has_fixed_weights(node)) return {};
+  if (node.op.as<MatMul>() == nullptr || !is_weighted_product(node.output()) || !has_sized_weights(node)) return {};
   const Wire weights = node.input(1);
   const bool is_transposed = weights.op<Transpose>() != nullptr;
   const Stage stage{.kind = Stage::Kind::kProduct, .input_channels = weights.dim(0), .channels = weights.dim(1)};
@@ -86,7 +88,7 @@ Wire repeat_channels(Wire x, int64_t times) {
 
 Wire conv_as_chain(const Target& target, const Node& node) {
   const auto* conv = node.op.as<Conv>();
-  if (conv == nullptr || conv->window.size() > 3 || !has_fixed_weights(node)) return {};
+  if (conv == nullptr || conv->window.size() > 3 || !has_sized_weights(node)) return {};
   const Wire x = node.input(0);
   const Wire filters = node.input(1);
   const Dim& count = filters.dim(0);
@@ -160,8 +162,8 @@ Wire take_clamp(const Unary& op, const Node& node) {
 
 Program with_inputs_swapped(Program program, int first, int second) {
   for (Program::Instruction& instruction : program.instructions) {
-    for (int* id : {&instruction.a, &instruction.b}) {
-      if (*id == first || *id == second) *id = first + second - *id;
+    for (int& id : instruction.operands) {
+      if (id == first || id == second) id = first + second - id;
     }
   }
   return program;

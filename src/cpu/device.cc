@@ -24,6 +24,7 @@ StepPtr first_step(const Target& target, const Node& node) {
 }
 
 StepPtr tuned_step(const Target& target, const Node& node) {
+  if (const auto* cast = node.op.as<Cast>()) return make_step(target, *cast, node);
   if (node.outputs.empty() || !is_float_work(node)) return nullptr;
   return first_step<Attention, Chain, Elementwise, Gru, LayerNorm, Lstm, MatMul, OverlapAdd, Reduce, Resize, Softmax>(
       target, node);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/elementwise.h"
+
 namespace runnel::cpu {
 namespace {
 
@@ -96,8 +98,7 @@ class ProgramBuilder {
       ids.push_back(input == inlined ? *inlined_id_ : input_id(input));
     }
     for (Program::Instruction instruction : program.instructions) {
-      instruction.a = ids[instruction.a];
-      instruction.b = ids[instruction.b];
+      for (int& id : instruction.operands) id = ids[id];
       ids.push_back(-static_cast<int>(instructions_.size()) - 1);  // Negative until the inputs have been counted.
       instructions_.push_back(instruction);
     }
@@ -108,7 +109,7 @@ class ProgramBuilder {
     if (inputs_.size() > Program::kMostInputs || instructions_.size() > Program::kMostInstructions) return {};
     const auto count = static_cast<int>(inputs_.size());
     for (Program::Instruction& instruction : instructions_) {
-      for (int* id : {&instruction.a, &instruction.b}) *id = *id < 0 ? count - *id - 1 : *id;
+      for (int& id : instruction.operands) id = id < 0 ? count - id - 1 : id;
     }
     return emit(Elementwise{&target, {count, instructions_}}, inputs_);
   }
@@ -123,6 +124,26 @@ class ProgramBuilder {
   std::vector<Program::Instruction> instructions_;
   std::optional<int> inlined_id_;
 };
+
+bool is_float_or_truth(Wire wire) { return wire.dtype() == DType::kFloat32 || wire.dtype() == DType::kBool; }
+
+/// A boolean that a program gave is still there as a float.
+Wire as_float(Wire wire) {
+  const auto* narrowing = wire.op<Cast>();
+  return narrowing != nullptr && narrowing->to == DType::kBool && narrowing->optional ? wire.operand(0)
+                                                                                      : cast(wire, DType::kFloat32);
+}
+
+Wire as_program(const Target& target, const Node& node) {
+  if (node.is_constant || !is_float_or_truth(node.output())) return {};
+  if (node.op.as<Cast>() != nullptr && is_float_work(node)) return as_float(node.input(0));
+  const std::optional<Program> program = Program::of(node.op);
+  if (!program || !std::ranges::all_of(node.inputs, is_float_or_truth)) return {};
+  Wires inputs;
+  for (const Wire& input : node.inputs) inputs.push_back(as_float(input));
+  const Wire result = emit(Elementwise{&target, *program}, inputs);
+  return is_float_work(node) ? result : emit(Cast{.to = DType::kBool, .optional = true}, {result});
+}
 
 Wire join_programs(const Elementwise& op, const Node& node) {
   for (const Wire& input : node.inputs) {
@@ -163,12 +184,7 @@ std::unique_ptr<const Step> make_step(const Target& /*target*/, const Elementwis
 }
 
 Rules elementwise_rules(const Target& target) {
-  const auto as_program = [&target](const Node& node) {
-    if (!is_float_work(node)) return Wire();
-    const std::optional<Program> program = Program::of(node.op);
-    return program ? emit(Elementwise{&target, *program}, node.inputs) : Wire();
-  };
-  return {{"elementwise-program", as_program},
+  return {{"elementwise-program", [&target](const Node& node) { return as_program(target, node); }},
           rule("join-programs", join_programs),
           rule("drop-repeated-inputs", drop_repeated_inputs)};
 }

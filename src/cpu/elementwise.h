@@ -21,7 +21,7 @@ struct Elementwise {
 
 std::unique_ptr<const Step> make_step(const Target& target, const Elementwise& op, const Node& node);
 
-/// Turns Unary and Binary nodes into programs, and joins those whose intermediate results nothing else needs.
+/// Turns elementwise nodes into programs, and joins those whose intermediate results nothing else needs.
 Rules elementwise_rules(const Target& target);
 
 }  // namespace runnel::cpu

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 #include <numbers>
 #include <vector>
 
@@ -17,8 +16,13 @@ void for_each_panel(const Panels& panels, float* packed, const Visitor& visit) {
   }
 }
 
-/// The power of two nearest to the root of a mean square.
-float nearest_power_of_two(float mean_square) { return std::ldexp(1.0F, (std::ilogb(mean_square) + 1) >> 1); }
+/// The power of two nearest to the root mean square of normally distributed values with that mean magnitude. Unlike
+/// squares, magnitudes neither overflow nor vanish. Denormals count as zero, as they do in the kernels.
+float typical_size(float mean_magnitude) {
+  constexpr float kRatio = 1.25F * std::numbers::sqrt2_v<float>;
+  constexpr uint32_t kExponentBits = 0x7F800000;
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(mean_magnitude * kRatio) & kExponentBits);
+}
 
 float inverse_or_zero(float scale) { return scale == 0 ? 0 : 1 / scale; }
 
@@ -30,98 +34,90 @@ class Balancer {
         panels_(panels),
         packed_(packed),
         balance_(panels, packed),
-        squares_(panels.depth() * panels.width_of(0)) {}
+        temporary_(panels.depth() * panels.width_of(0)),
+        inverse_scales_(panels.padded_columns()) {}
 
   void run() {
     std::fill(balance_.is_balanced, packed_ + panels_.size(), 0);
-    if (!find_column_scales() || !find_row_factors() || !is_dense()) return;
+    find_row_factors();
+    if (!find_column_scales()) return;
     *balance_.is_balanced = 1;
     for_each_panel(panels_, packed_, [&](Rows weights, int64_t column) {
-      scale(weights, column, weights);
+      apply(Opcode::kMultiply, weights, by_row(), weights);
+      apply(Opcode::kMultiply, weights, by_column(column), weights);
       sum_pairs(weights, column);
     });
     for (int64_t block = 0; block < panels_.blocks(); ++block) {
       for (int64_t k = panels_.depth_of(block).begin; k + 3 <= panels_.depth_of(block).end; k += 3) {
-        balance_.pair_factors[k] = balance_.factors[k] * balance_.factors[k + 1];
+        balance_.pair_factors[k] = balance_.factors[k + 1];
       }
     }
   }
 
  private:
+  static constexpr auto kSum = static_cast<size_t>(Reduction::kSum);
+
   Extent extent_of(ConstRows weights) const { return {panels_.depth(), weights.stride}; }
-  Rows temporary(ConstRows weights) { return {squares_.data(), weights.stride}; }
+  Rows temporary(ConstRows weights) { return {temporary_.data(), weights.stride}; }
+  Operand by_row() const { return {{inverse_factors_.data(), 1}, /*is_splat=*/true}; }
+  Operand by_column(int64_t first) const { return {{&inverse_scales_[first], 0}}; }
 
   void apply(Opcode opcode, ConstRows a, Operand b, Rows result) const {
     kernels_.apply(opcode, {{a}, b, result, extent_of(a)});
   }
 
-  void scale(ConstRows weights, int64_t column, Rows result) const {
-    apply(Opcode::kMultiply, weights, {{&inverse_scales_[column], 0}}, result);
-    if (!inverse_factors_.empty())
-      apply(Opcode::kMultiply, result, {{inverse_factors_.data(), 1}, /*is_splat=*/true}, result);
-  }
-
-  /// By the mean magnitude, whose sum neither overflows nor vanishes where squares would.
-  bool find_column_scales() {
-    constexpr float kRootMeanSquareRatio = 1.25F;  // Of a normal distribution.
-    for_each_panel(panels_, packed_, [&](Rows weights, int64_t column) {
-      apply(Opcode::kAbs, weights, {weights}, temporary(weights));
-      kernels_.reduce_columns[static_cast<size_t>(Reduction::kSum)](
-          temporary(weights), extent_of(weights), kRootMeanSquareRatio / static_cast<float>(panels_.depth()),
-          balance_.scales + column);
-    });
-    for (float& scale : std::span(balance_.scales, panels_.padded_columns())) {
-      if (!(scale < 1e15F)) return false;
-      // A column of denormals counts as zero, which is how the kernels would treat it.
-      scale = scale < std::numeric_limits<float>::min()
-                  ? 0
-                  : std::ldexp(1.0F, std::ilogb(scale * std::numbers::sqrt2_v<float>));
-      inverse_scales_.push_back(inverse_or_zero(scale));
-      live_columns_ += scale != 0 ? 1 : 0;
+  /// The magnitudes of a panel's weights, under the row factors if there are any yet, and column scales that suit
+  /// those.
+  Rows even_out_columns(ConstRows weights, int64_t first) {
+    const Rows sizes = temporary(weights);
+    if (!inverse_factors_.empty()) apply(Opcode::kMultiply, weights, by_row(), sizes);
+    apply(Opcode::kAbs, inverse_factors_.empty() ? weights : ConstRows(sizes), {}, sizes);
+    kernels_.reduce_columns[kSum](sizes, extent_of(sizes), 1 / static_cast<float>(live_rows_), balance_.scales + first);
+    for (int64_t column = first; column < first + sizes.stride; ++column) {
+      balance_.scales[column] = typical_size(balance_.scales[column]);
+      inverse_scales_[column] = inverse_or_zero(balance_.scales[column]);
     }
-    return live_columns_ > 0;
+    apply(Opcode::kMultiply, sizes, by_column(first), sizes);
+    return sizes;
   }
 
-  bool find_row_factors() {
+  int64_t live_columns() const { return panels_.padded_columns() - std::ranges::count(inverse_scales_, 0.0F); }
+
+  void find_row_factors() {
     std::vector<float> totals(panels_.depth());
     std::vector<float> sums(panels_.depth());
     for_each_panel(panels_, packed_, [&](Rows weights, int64_t column) {
-      const Rows squares = temporary(weights);
-      scale(weights, column, squares);
-      apply(Opcode::kMultiply, squares, {squares}, squares);
-      kernels_.reduce_rows[static_cast<size_t>(Reduction::kSum)](squares, extent_of(weights), 1, sums.data());
+      kernels_.reduce_rows[kSum](even_out_columns(weights, column), extent_of(weights), 1, sums.data());
       std::ranges::transform(totals, sums, totals.begin(), std::plus());
     });
+    const auto columns = static_cast<float>(std::max<int64_t>(live_columns(), 1));
     for (int64_t k = 0; k < panels_.depth(); ++k) {
-      // A row that is far smaller than the others stays so, lest the input that it meets underflow.
-      constexpr float kLeastMeanSquare = 0x1p-40F;
-      const float mean_square = totals[k] / static_cast<float>(live_columns_);
       // Random signs keep the pair sums of inputs that are all positive, as after a ReLU, from growing large.
       const float sign = std::popcount(static_cast<uint64_t>(k) * 0x9E3779B97F4A7C15U) % 2 == 0 ? 1 : -1;
-      balance_.factors[k] = sign * nearest_power_of_two(std::max(mean_square, kLeastMeanSquare));
-      inverse_factors_.push_back(1 / balance_.factors[k]);
-      live_rows_ += mean_square >= kLeastMeanSquare ? 1 : 0;
+      balance_.factors[k] = sign * typical_size(totals[k] / columns);
+      inverse_factors_.push_back(inverse_or_zero(balance_.factors[k]));
     }
-    return live_rows_ > 0;
+    live_rows_ = std::max<int64_t>(panels_.depth() - std::ranges::count(inverse_factors_, 0.0F), 1);
   }
 
   /// Pairing spreads an input's rounding error over all columns, even those whose weight for it is zero. That does no
   /// harm to dense weights, but would to a matrix that selects, or that keeps features of unlike scale apart.
-  bool is_dense() {
-    constexpr float kSmall = 1.0F / 64;
+  bool find_column_scales() {
+    constexpr float kSmall = 1.0F / 32;
     constexpr double kLeastShare = 0.8;
-    double large = 0;
+    constexpr float kLargestScale = 1e15F;
+    double large = 0;  // Weights below kSmall count in proportion.
     for_each_panel(panels_, packed_, [&](Rows weights, int64_t column) {
-      const Rows counts = temporary(weights);
-      scale(weights, column, counts);
-      apply(Opcode::kAbs, counts, {counts}, counts);
-      kernels_.apply(Opcode::kHardSigmoid, {{counts}, {counts}, counts, extent_of(weights), 1 / (2 * kSmall), 0});
+      const Rows sizes = even_out_columns(weights, column);
+      const Extent all{1, panels_.depth() * sizes.stride};
+      kernels_.apply(Opcode::kHardSigmoid, {{sizes}, {}, sizes, all, 1 / kSmall, 0});
       float total = 0;
-      kernels_.reduce_rows[static_cast<size_t>(Reduction::kSum)](counts, {1, panels_.depth() * weights.stride}, 1,
-                                                                 &total);
+      kernels_.reduce_rows[kSum](sizes, all, 1, &total);
       large += total;
     });
-    return large >= kLeastShare * static_cast<double>(live_rows_ * live_columns_);
+    const auto is_moderate = [](float scale) { return std::abs(scale) < kLargestScale; };
+    return large > kLeastShare * static_cast<double>(live_rows_ * live_columns()) &&
+           std::all_of(balance_.factors, balance_.scales + panels_.padded_columns(), is_moderate);
   }
 
   void sum_pairs(ConstRows weights, int64_t column) {
@@ -130,8 +126,7 @@ class Balancer {
       const Extent triples{depth.size() / 3, weights.stride};
       const ConstRows firsts{weights.row(depth.begin), 3 * weights.stride};
       kernels_.apply(Opcode::kMultiply, {{firsts}, {firsts.from(0, weights.stride)}, temporary(weights), triples});
-      kernels_.reduce_columns[static_cast<size_t>(Reduction::kSum)](temporary(weights), triples, 1,
-                                                                    balance_.pair_sums.row(block) + column);
+      kernels_.reduce_columns[kSum](temporary(weights), triples, 1, balance_.pair_sums.row(block) + column);
     }
   }
 
@@ -139,11 +134,10 @@ class Balancer {
   const Panels& panels_;
   float* packed_;
   Balance<float> balance_;
-  std::vector<float> squares_;  // Room for one panel.
+  std::vector<float> temporary_;  // Room for one panel.
   std::vector<float> inverse_scales_;
   std::vector<float> inverse_factors_;
-  int64_t live_columns_ = 0;
-  int64_t live_rows_ = 0;
+  int64_t live_rows_ = panels_.depth();
 };
 
 }  // namespace

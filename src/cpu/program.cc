@@ -12,14 +12,16 @@ constexpr std::array kUnaryKinds = {
     UnaryKind::kAbs,        UnaryKind::kNegate, UnaryKind::kClamp, UnaryKind::kHardSigmoid, UnaryKind::kHardSwish,
     UnaryKind::kSwish,      UnaryKind::kElu,    UnaryKind::kGelu,  UnaryKind::kGeluTanh,    UnaryKind::kSigmoid,
     UnaryKind::kTanh,       UnaryKind::kErf,    UnaryKind::kExp,   UnaryKind::kFloor,       UnaryKind::kCeil,
-    UnaryKind::kReciprocal, UnaryKind::kSqrt,
+    UnaryKind::kReciprocal, UnaryKind::kSqrt,   UnaryKind::kRound, UnaryKind::kSign,        UnaryKind::kLog,
+    UnaryKind::kSoftplus,   UnaryKind::kSin,    UnaryKind::kCos,   UnaryKind::kAtan,        UnaryKind::kIsNan,
 };
 constexpr std::array kBinaryKinds = {
-    BinaryKind::kAdd, BinaryKind::kSubtract, BinaryKind::kMultiply, BinaryKind::kDivide,
-    BinaryKind::kMin, BinaryKind::kMax,      BinaryKind::kLeaky,
+    BinaryKind::kAdd,   BinaryKind::kSubtract, BinaryKind::kMultiply,    BinaryKind::kDivide,
+    BinaryKind::kMin,   BinaryKind::kMax,      BinaryKind::kLeaky,       BinaryKind::kPower,
+    BinaryKind::kEqual, BinaryKind::kLess,     BinaryKind::kLessOrEqual,
 };
 static_assert(kUnaryKinds.size() == static_cast<size_t>(Opcode::kAdd));
-static_assert(kUnaryKinds.size() + kBinaryKinds.size() == static_cast<size_t>(Opcode::kCount));
+static_assert(kUnaryKinds.size() + kBinaryKinds.size() == static_cast<size_t>(Opcode::kSelect));
 
 template <class Kinds>
 std::optional<Opcode> opcode_of(const Kinds& kinds, typename Kinds::value_type kind, Opcode first) {
@@ -34,23 +36,28 @@ constexpr int64_t kBlock = 512;
 }  // namespace
 
 std::optional<Program> Program::of(const Op& op) {
+  if (op.as<Select>() != nullptr) return Program{3, {{Opcode::kSelect, {0, 1, 2}}}};
   if (const auto* unary = op.as<Unary>()) {
+    if (unary->kind == UnaryKind::kNot) return of(Unary{UnaryKind::kHardSigmoid, -1, 1});
     if (const std::optional<Opcode> opcode = opcode_of(kUnaryKinds, unary->kind, Opcode::kAbs)) {
-      return Program{1, {{*opcode, 0, 0, static_cast<float>(unary->alpha), static_cast<float>(unary->beta)}}};
+      return Program{1, {{*opcode, {0, 0, 0}, static_cast<float>(unary->alpha), static_cast<float>(unary->beta)}}};
     }
   } else if (const auto* binary = op.as<Binary>()) {
+    if (binary->kind == BinaryKind::kAnd) return of(Binary{BinaryKind::kMultiply});
+    if (binary->kind == BinaryKind::kOr) return of(Binary{BinaryKind::kMax});
     if (const std::optional<Opcode> opcode = opcode_of(kBinaryKinds, binary->kind, Opcode::kAdd)) {
-      return Program{2, {{*opcode, 0, 1}}};
+      return Program{2, {{*opcode, {0, 1, 0}}}};
     }
   }
   return std::nullopt;
 }
 
 void Program::run(const Kernels& kernels, std::span<const Operand> operands, Rows result, Extent extent) const {
-  if (instructions.size() == 1) {
-    const Instruction& only = instructions[0];
-    return kernels.apply(only.opcode, {operands[only.a], operands[only.b], result, extent, only.alpha, only.beta});
-  }
+  const auto apply = [&](const Instruction& step, const auto& value, Rows to, Extent block) {
+    const auto [a, b, c] = step.operands;
+    kernels.apply(step.opcode, {value(a), value(b), to, block, step.alpha, step.beta, value(c)});
+  };
+  if (instructions.size() == 1) return apply(instructions[0], [&](int id) { return operands[id]; }, result, extent);
 
   alignas(kCacheLine) std::array<std::array<float, kBlock>, kMostInstructions - 1> temporaries;
   const int64_t width = std::min(round_up(extent.columns, kernels.lanes), kBlock);
@@ -62,9 +69,8 @@ void Program::run(const Kernels& kernels, std::span<const Operand> operands, Row
         return id < inputs ? operands[id].from(row, column) : Operand{{temporaries[id - inputs].data(), width}};
       };
       for (size_t i = 0; i < instructions.size(); ++i) {
-        const Instruction& step = instructions[i];
         const Rows to = i + 1 < instructions.size() ? Rows{temporaries[i].data(), width} : result.from(row, column);
-        kernels.apply(step.opcode, {value(step.a), value(step.b), to, block, step.alpha, step.beta});
+        apply(instructions[i], value, to, block);
       }
     }
   }
@@ -72,6 +78,7 @@ void Program::run(const Kernels& kernels, std::span<const Operand> operands, Row
 
 std::string to_string(const Program& program) {
   return join(program.instructions, ", ", [](const Program::Instruction& instruction) {
+    if (instruction.opcode == Opcode::kSelect) return std::string("select");
     const auto index = static_cast<size_t>(instruction.opcode);
     return index < kUnaryKinds.size() ? to_string(kUnaryKinds.at(index))
                                       : to_string(kBinaryKinds.at(index - kUnaryKinds.size()));

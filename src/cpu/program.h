@@ -1,6 +1,7 @@
 // The block interpreter, which runs a chain of elementwise operations while a block is in the first-level cache.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,8 +18,7 @@ struct Program {
   /// Values are numbered through the inputs first, then through the results of the instructions.
   struct Instruction {
     Opcode opcode;
-    int a;
-    int b;
+    std::array<int, 3> operands;  ///< Those that the operation does not take repeat the first.
     float alpha = 0;
     float beta = 0;
 
@@ -28,7 +28,7 @@ struct Program {
   int inputs = 0;
   std::vector<Instruction> instructions{};
 
-  /// The program of one Unary or Binary, if there is a kernel for it.
+  /// The program of one Unary, Binary or Select on floats, if there is a kernel for it. Booleans are 1 or 0 in it.
   static std::optional<Program> of(const Op& op);
 
   bool empty() const { return instructions.empty(); }

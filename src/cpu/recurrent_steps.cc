@@ -3,6 +3,7 @@
 
 #include "cpu/layer.h"
 #include "cpu/steps.h"
+#include "ops/movement.h"
 
 namespace runnel::cpu {
 namespace {
@@ -86,19 +87,39 @@ class RecurrentStep : public Step {
   const Target& target_;
 
  private:
+  /// Neighbours of one length go through their steps together.
   void run_items(const EvalContext& c, std::span<const GateWeights> weights, Range items, int seat) const {
+    const int64_t steps = c.input(Recurrence::kGates).dim(0);
+    const auto length = [&](int64_t item) {
+      return c.has(Recurrence::kLengths) ? index_at(c.input(Recurrence::kLengths), item) : steps;
+    };
+    for (int64_t first = items.begin, end = first; first < items.end; first = end) {
+      require(length(first) >= 0 && length(first) <= steps, "a sequence of {} steps cannot have the length {}", steps,
+              length(first));
+      while (end < items.end && length(end) == length(first)) ++end;
+      run_sequences(c, weights, {first, end}, length(first), seat);
+    }
+  }
+
+  void run_sequences(const EvalContext& c, std::span<const GateWeights> weights, Range items, int64_t length,
+                     int seat) const {
     const Tensor& gates = c.input(Recurrence::kGates);
     const Cell cell{target_, {items.size(), c.output().dim(-1)}};
     const Rows scratch{c.run().scratch<float>(seat, items.size() * gates.dim(2)), gates.dim(2)};
+    const auto clear = [&](int output, int64_t row) {
+      std::fill_n(rows_of(c.output(output)).row(row), items.size() * cell.extent.columns, 0);
+    };
     ConstRows state = rows_of(c.input(Recurrence::kHidden)).from(items.begin);
     start(c, items);
-    for (int64_t turn = 0; turn < gates.dim(0); ++turn) {
-      const int64_t row = (op_.reverse ? gates.dim(0) - 1 - turn : turn) * gates.dim(1) + items.begin;
+    for (int64_t turn = 0; turn < length; ++turn) {
+      const int64_t row = (op_.reverse ? length - 1 - turn : turn) * gates.dim(1) + items.begin;
       const Rows next = rows_of(c.output()).from(row);
       advance({c, cell, weights, items.begin, rows_of(gates).from(row), state, next, scratch});
       state = next;
     }
     target_.kernels.copy(state, rows_of(c.output(1)).from(items.begin), cell.extent);
+    for (int64_t step = length; step < gates.dim(0); ++step) clear(0, step * gates.dim(1) + items.begin);
+    for (int last = 1; length == 0 && last < c.output_count(); ++last) clear(last, items.begin);
   }
 
   const Recurrence& op_;
@@ -171,7 +192,7 @@ template <class T>
 bool is_usual(const T& op, const Node& node) {
   T usual;
   usual.reverse = op.reverse;
-  return op == usual && node.input(Recurrence::kWeights).is_constant() && !node.input(Recurrence::kLengths);
+  return op == usual && node.input(Recurrence::kWeights).is_constant();
 }
 
 }  // namespace

@@ -58,6 +58,11 @@ class ResizeStep final : public Step {
       for (int64_t i = part.begin; i < part.end; ++i) {
         const float* image = c.input(0).data<float>() + i / s.rows.size() * (c.input(0).size() / s.outer);
         const int64_t tap = i % s.rows.size() * s.rows.taps;
+        float* output = c.output().data<float>() + i * output_row;
+        if (s.rows.taps == 1 && i > part.begin && tap > 0 && s.rows.offsets[tap] == s.rows.offsets[tap - 1]) {
+          std::copy_n(output - output_row, output_row, output);
+          continue;
+        }
         if (s.rows.taps > 1) {
           target_.kernels.blend(
               {image, &s.rows.offsets[tap], &s.rows.weights[tap], s.rows.taps, {blended, 0}, {1, input_row}});
@@ -66,7 +71,7 @@ class ResizeStep final : public Step {
                                s.columns.offsets.data(),
                                s.columns.weights.data(),
                                s.columns.taps,
-                               {c.output().data<float>() + i * output_row, s.inner},
+                               {output, s.inner},
                                {s.columns.size(), s.inner}});
       }
     });

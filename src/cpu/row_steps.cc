@@ -81,6 +81,20 @@ class ReduceStep final : public Step {
 
 bool are_neighbours(const Axes& axes) { return axes.back() - axes.front() + 1 == std::ssize(axes); }
 
+/// Over a few classes, as in a detector, vectors are better filled along the other axes.
+Wire short_softmax_by_planes(const Softmax& op, const Node& node) {
+  constexpr int64_t kShort = 5;
+  constexpr int64_t kMany = 256;
+  const Wire x = node.input(0);
+  if (!is_float_work(node) || op.logarithm || !provably_less(x.dim(op.axis), kShort) ||
+      provably_less(product(x.shape()), kMany))
+    return {};
+  const Wire moved = move_axis(x, op.axis, 0);
+  const Wire planes = reshape(moved, {moved.dim(0), product(std::span(moved.shape()).subspan(1))});
+  const Wire powers = unary(UnaryKind::kExp, planes - reduce(ReduceKind::kMax, planes, {0}));
+  return move_axis(reshape(powers / reduce(ReduceKind::kSum, powers, {0}), moved.shape()), 0, op.axis);
+}
+
 Wire softmax_on_last_axis(const Softmax& op, const Node& node) {
   if (!is_float_work(node) || op.axis == node.output().rank() - 1) return {};
   return move_axis(softmax(move_axis(node.input(0), op.axis, -1), -1, op.logarithm), -1, op.axis);
@@ -149,6 +163,7 @@ Rules row_rules(const Target& target) {
   return {
       {"tune-norm", as_layer_norm},
       rule("fuse-into-norm", fuse_into_norm),
+      rule("short-softmax-by-planes", short_softmax_by_planes),
       rule("softmax-on-last-axis", softmax_on_last_axis),
       rule("reduce-neighbours-first", reduce_neighbours_first),
   };

@@ -7,6 +7,7 @@
 #include "graph/rewrite.h"
 #include "ops/attention.h"
 #include "ops/conv.h"
+#include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
 #include "ops/recurrent.h"
@@ -30,6 +31,7 @@ struct LayerNorm {
 };
 
 StepPtr make_step(const Target& target, const Attention& op, const Node& node);
+StepPtr make_step(const Target& target, const Cast& op, const Node& node);
 StepPtr make_step(const Target& target, const Gru& op, const Node& node);
 StepPtr make_step(const Target& target, const LayerNorm& op, const Node& node);
 StepPtr make_step(const Target& target, const Lstm& op, const Node& node);

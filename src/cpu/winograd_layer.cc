@@ -207,7 +207,8 @@ std::unique_ptr<Layer> make_winograd_layer(const Target& target, const Stage& st
   const auto is_plain_three = [](const WindowAxis& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  if (stage.groups != 1 || stage.window.size() != 2 || !std::ranges::all_of(stage.window, is_plain_three))
+  if (!stage.has_constant_weights || stage.groups != 1 || stage.window.size() != 2 ||
+      !std::ranges::all_of(stage.window, is_plain_three))
     return nullptr;
 
   std::unique_ptr<WinogradLayer> best;

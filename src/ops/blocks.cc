@@ -16,15 +16,17 @@ void for_each_run(const EvalContext& c, FunctionRef<void(const Run&)> visit) {
     return tensor.data() + offset * static_cast<int64_t>(element_size(tensor.dtype()));
   };
   const int64_t length = shape.back();
-  for (int64_t first = 0; first < output.size();) {
-    Run run{address(output, first), std::min(kLongestRun, length - first % length), {}, {}};
-    for (int i = 0; i < c.size(); ++i) {
-      run.inputs[i] = address(c.input(i), offset_of(first, shape, strides[i]));
-      run.strides[i] = strides[i].back();
+  c.run().for_ranges(output.size(), /*nanoseconds=*/1, [&](Range part, int /*seat*/) {
+    for (int64_t first = part.begin; first < part.end;) {
+      Run run{address(output, first), std::min({kLongestRun, length - first % length, part.end - first}), {}, {}};
+      for (int i = 0; i < c.size(); ++i) {
+        run.inputs[i] = address(c.input(i), offset_of(first, shape, strides[i]));
+        run.strides[i] = strides[i].back();
+      }
+      visit(run);
+      first += run.count;
     }
-    visit(run);
-    first += run.count;
-  }
+  });
 }
 
 }  // namespace runnel

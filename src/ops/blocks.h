@@ -19,6 +19,7 @@ struct Run {
 
 inline constexpr int64_t kLongestRun = 512;
 
+/// Visits from several threads.
 void for_each_run(const EvalContext& c, FunctionRef<void(const Run&)> visit);
 
 /// Widens the inputs to `T` block by block. `compute(a, b)` replaces `a` by the results; `b` is empty for one input.

@@ -5,7 +5,11 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/elementwise.cc"
 #include <hwy/foreach_target.h>
 
+#include <algorithm>
+#include <cfloat>
 #include <utility>
+
+#include <hwy/contrib/math/math-inl.h>
 
 #include "cpu/kernels/math-inl.h"
 
@@ -13,23 +17,40 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
 namespace {
 
+/// Lane by lane through the C library, for values that the vector functions do not cover.
+HWY_NOINLINE Vec by_lanes(Vec x, Vec y, float (*function)(float, float)) {
+  std::array<float, kLanes> xs;
+  std::array<float, kLanes> ys;
+  Whole::store(x, xs.data());
+  Whole::store(y, ys.data());
+  std::ranges::transform(xs, ys, xs.begin(), function);
+  return Whole::load(xs.data());
+}
+
+HWY_INLINE bool all_within(Vec x, float low, float high) {
+  return hn::AllTrue(kTag, hn::And(x >= splat(low), x <= splat(high)));
+}
+
+HWY_INLINE Vec truth(hn::Mask<Tag> mask) { return hn::IfThenElseZero(mask, splat(1)); }
+
 template <Opcode kOpcode>
-HWY_INLINE Vec compute(Vec x, Vec y, Vec alpha, Vec beta) {
+HWY_INLINE Vec compute(Vec x, Vec y, Vec z, Vec alpha, Vec beta) {
   using enum Opcode;
   constexpr float kGeluSlope = 1.5957691216F;  // 2 * sqrt(2 / pi)
+  constexpr float kLargestAngle = 39000;       // That Highway reduces accurately.
   switch (kOpcode) {
     case kAbs: return hn::Abs(x);
     case kNegate: return hn::Neg(x);
     case kClamp: return clamp(x, alpha, beta);
     case kHardSigmoid: return clamp(hn::MulAdd(x, alpha, beta), zero(), splat(1));
     case kHardSwish: return x * clamp(hn::MulAdd(x, alpha, beta), zero(), splat(1));
-    case kSwish: return x / (splat(1) + exp(x * hn::Neg(alpha)));
+    case kSwish: return x / logistic_divisor(x, alpha);
     case kElu: {
       const Vec half = tanh(x * splat(0.5F));  // exp(x) - 1 through this loses no digits near zero.
       return hn::IfThenElse(x > zero(), x, alpha * (half + half) / (splat(1) - half));
     }
     case kGelu: return gelu(x);
-    case kGeluTanh: return x / (splat(1) + exp(x * polynomial(x * x, -kGeluSlope, -kGeluSlope * 0.044715F)));
+    case kGeluTanh: return x / logistic_divisor(x, polynomial(x * x, kGeluSlope, kGeluSlope * 0.044715F));
     case kSigmoid: return sigmoid(x);
     case kTanh: return tanh(x);
     case kErf: return erf(x);
@@ -38,6 +59,27 @@ HWY_INLINE Vec compute(Vec x, Vec y, Vec alpha, Vec beta) {
     case kCeil: return hn::Ceil(x);
     case kReciprocal: return splat(1) / x;
     case kSqrt: return hn::Sqrt(x);
+    case kRound: return hn::Round(x);
+    case kSign: return hn::IfThenElse(hn::Abs(x) > zero(), hn::CopySignToAbs(splat(1), x), x);
+    case kLog:
+      return all_within(x, FLT_MIN, FLT_MAX) ? hn::Log(kTag, x)
+                                             : by_lanes(x, x, [](float a, float) { return std::log(a); });
+    case kSoftplus: return at_least(x, zero()) + hn::Log1p(kTag, exp_of_bounded(hn::Neg(hn::Abs(x))));
+    case kSin:
+      return all_within(x, -kLargestAngle, kLargestAngle) ? hn::Sin(kTag, x)
+                                                          : by_lanes(x, x, [](float a, float) { return std::sin(a); });
+    case kCos:
+      return all_within(x, -kLargestAngle, kLargestAngle) ? hn::Cos(kTag, x)
+                                                          : by_lanes(x, x, [](float a, float) { return std::cos(a); });
+    case kAtan:
+      return all_within(x, -FLT_MAX, FLT_MAX) ? hn::Atan(kTag, x)
+                                              : by_lanes(x, x, [](float a, float) { return std::atan(a); });
+    case kIsNan: return truth(hn::IsNaN(x));
+    case kPower: return by_lanes(x, y, [](float a, float b) { return std::pow(a, b); });  // Whole powers stay exact.
+    case kEqual: return truth(x == y);
+    case kLess: return truth(x < y);
+    case kLessOrEqual: return truth(x <= y);
+    case kSelect: return hn::IfThenElse(x == zero(), z, y);
     case kAdd: return x + y;
     case kSubtract: return x - y;
     case kMultiply: return x * y;
@@ -48,22 +90,30 @@ HWY_INLINE Vec compute(Vec x, Vec y, Vec alpha, Vec beta) {
   }
 }
 
+/// One row of an operand.
+struct RowReader {
+  const float* row;
+  bool is_splat;
+
+  RowReader(const Operand& operand, int64_t index) : row(operand.row(index)), is_splat(operand.is_splat) {}
+
+  HWY_INLINE Vec load(int64_t column, auto lanes) const { return is_splat ? splat(*row) : lanes.load(row + column); }
+};
+
 template <Opcode kOpcode>
 void run_block(const ElementwiseBlock& given) {
-  constexpr bool kIsBinary = kOpcode >= Opcode::kAdd;
   const ElementwiseBlock block = given;  // A copy, which the stores cannot alias.
   const Vec alpha = splat(block.alpha);
   const Vec beta = splat(block.beta);
   for (int64_t row = 0; row < block.extent.rows; ++row) {
-    const float* a = block.a.row(row);
-    const float* b = kIsBinary ? block.b.row(row) : a;
+    const RowReader a(block.a, row);
+    const RowReader b(kOpcode >= Opcode::kAdd ? block.b : block.a, row);
+    const RowReader c(kOpcode == Opcode::kSelect ? block.c : block.a, row);
     float* result = block.result.row(row);
-    const Vec a_splat = splat(*a);
-    const Vec b_splat = splat(*b);
     for_each_vector(block.extent.columns, [&](int64_t i, auto lanes) RUNNEL_INLINE {
-      const Vec x = block.a.is_splat ? a_splat : lanes.load(a + i);
-      const Vec y = !kIsBinary || block.b.is_splat ? b_splat : lanes.load(b + i);
-      lanes.store(compute<kOpcode>(x, y, alpha, beta), result + i);
+      // Idle lanes hold 1, which sends no function down its slow path.
+      const Vec x = kOpcode == Opcode::kLog ? lanes.keep(a.load(i, lanes), splat(1)) : a.load(i, lanes);
+      lanes.store(compute<kOpcode>(x, b.load(i, lanes), c.load(i, lanes), alpha, beta), result + i);
     });
   }
 }

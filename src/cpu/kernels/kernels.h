@@ -8,6 +8,7 @@
 #include <span>
 
 #include "cpu/kernels/isa.h"
+#include "runnel/dtype.hpp"
 
 namespace runnel::cpu {
 
@@ -75,7 +76,7 @@ struct BalanceRows {
   Rows output;  ///< May be the input.
   Extent extent;
   const float* factors;       ///< Like the next, readable up to a whole vector.
-  const float* pair_factors;  ///< factors[k] * factors[k + 1] where a whole triple starts at k, else 0.
+  const float* pair_factors;  ///< factors[k + 1] where a whole triple starts at k, else 0.
   RowFacts* facts;
 };
 
@@ -88,7 +89,7 @@ struct Operand : ConstRows {
   }
 };
 
-/// One operation on a block of elements. The result may be either operand.
+/// One operation on a block of elements. The result may be any operand. Truth is 1 or 0.
 struct ElementwiseBlock {
   Operand a;
   Operand b;
@@ -96,6 +97,7 @@ struct ElementwiseBlock {
   Extent extent;
   float alpha = 0;
   float beta = 0;
+  Operand c{};
 };
 
 enum class Opcode : uint8_t {
@@ -116,6 +118,14 @@ enum class Opcode : uint8_t {
   kCeil,
   kReciprocal,
   kSqrt,
+  kRound,
+  kSign,
+  kLog,
+  kSoftplus,
+  kSin,
+  kCos,
+  kAtan,
+  kIsNan,
   kAdd,  // The first with two operands.
   kSubtract,
   kMultiply,
@@ -123,6 +133,11 @@ enum class Opcode : uint8_t {
   kMin,
   kMax,
   kLeaky,
+  kPower,
+  kEqual,
+  kLess,
+  kLessOrEqual,
+  kSelect,  // b where a is true, else c
   kCount,
 };
 
@@ -241,6 +256,10 @@ struct Kernels {
   void (*transpose)(ConstRows from, Rows to, Extent extent);
   void (*blend)(const Blend&);
 
+  /// Converts consecutive elements as Cast does. Null for a pair of types that has no kernel.
+  using Convert = void (*)(const void* from, void* to, int64_t count);
+  Convert (*converter)(DType from, DType to);
+
   void apply(Opcode opcode, const ElementwiseBlock& block) const { elementwise[static_cast<size_t>(opcode)](block); }
 };
 
@@ -248,6 +267,7 @@ struct Kernels {
 const Kernels& kernels_for(Isa isa);
 
 // The families, one to a file.
+void add_conversion_kernels(Isa isa, Kernels& kernels);
 void add_elementwise_kernels(Isa isa, Kernels& kernels);
 void add_movement_kernels(Isa isa, Kernels& kernels);
 void add_paired_kernels(Isa isa, Kernels& kernels);

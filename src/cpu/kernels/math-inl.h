@@ -51,7 +51,19 @@ HWY_INLINE Vec exp_of_bounded(Vec x) {
 
 HWY_INLINE Vec exp(Vec x) { return exp_of_bounded(at_most(x, splat(89))); }
 
-HWY_INLINE Vec sigmoid(Vec x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
+/// For `x` within 250 of zero.
+HWY_INLINE Vec exp2_of_bounded(Vec x) {
+  const Vec n = hn::Round(x);
+  return scale_by_power_of_two(
+      polynomial(x - n, 1.F, 6.931469776e-1F, 2.402224208e-1F, 5.550733745e-2F, 9.671512813e-3F, 1.326472721e-3F), n);
+}
+
+/// 1 + exp(-slope * x). The product's rounding shows only where this is so large that its reciprocal hardly counts.
+HWY_INLINE Vec logistic_divisor(Vec x, Vec slope) {
+  return splat(1) + exp2_of_bounded(clamp(x * (slope * splat(-std::numbers::log2e_v<float>)), splat(-30), splat(129)));
+}
+
+HWY_INLINE Vec sigmoid(Vec x) { return splat(1) / logistic_divisor(x, splat(1)); }
 
 HWY_INLINE Vec tanh(Vec x) {
   const Vec square = x * x;
@@ -68,10 +80,7 @@ inline constexpr float kFarTail = 11;
 HWY_INLINE Vec normal_tail(Vec t) {
   const Vec log2 = polynomial(t, -1.F, -1.151111001F, -4.591450949e-1F, -5.271553816e-2F, 7.406698927e-3F,
                               -4.112813709e-4F, -7.064130101e-5F, 1.513043575e-5F, -8.499091919e-7F);
-  const Vec n = hn::Round(log2);
-  const Vec fraction =
-      polynomial(log2 - n, 1.F, 6.931469776e-1F, 2.402224208e-1F, 5.550733745e-2F, 9.671512813e-3F, 1.326472721e-3F);
-  return scale_by_power_of_two(fraction, n);
+  return exp2_of_bounded(log2);
 }
 
 HWY_INLINE Vec gelu(Vec x) {

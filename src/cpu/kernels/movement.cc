@@ -90,18 +90,27 @@ void copy_every_other(ConstRows from, Rows to, Extent extent) {
   }
 }
 
+/// Runs of one element, as in a channels-first image. With no `kTaps`, they are counted at run time.
+template <int kTaps>
+void blend_elements(const Blend p) {
+  const int64_t taps = kTaps != 0 ? kTaps : p.taps;
+  for (int64_t run = 0; run < p.extent.rows; ++run) {
+    float sum = -0.0F;
+    for (int64_t tap = run * taps; tap < (run + 1) * taps; ++tap) {
+      if (kTaps == 1 || p.weights[tap] != 0) sum += p.weights[tap] * p.input[p.offsets[tap]];
+    }
+    *p.output.row(run) = sum;
+  }
+}
+
 void blend(const Blend& given) {
   const Blend p = given;  // A copy, which the stores cannot alias.
+  if (p.extent.columns == 1)
+    return p.taps == 1 ? blend_elements<1>(p) : (p.taps == 2 ? blend_elements<2>(p) : blend_elements<0>(p));
   for (int64_t run = 0; run < p.extent.rows; ++run) {
     const int64_t* offsets = p.offsets + run * p.taps;
     const float* weights = p.weights + run * p.taps;
-    if (p.extent.columns == 1) {
-      float sum = -0.0F;
-      for (int64_t tap = 0; tap < p.taps; ++tap)
-        sum += weights[tap] != 0 ? weights[tap] * p.input[offsets[tap]] : -0.0F;
-      *p.output.row(run) = sum;
-      continue;
-    }
+
     for_each_vector(p.extent.columns, [&](int64_t i, auto lanes) RUNNEL_INLINE {
       Vec sum = splat(-0.0F);  // Which, unlike 0, changes nothing that it is added to.
       for (int64_t tap = 0; tap < p.taps; ++tap) {

@@ -91,7 +91,7 @@ HWY_INLINE RowSums measure_row(const BalanceRows& p, const float* x) {
   const auto add = [&](int chain, int64_t k, Vec value, Vec next) RUNNEL_INLINE {
     const Vec scaled = value * Whole::load(p.factors + k);
     squares[chain] = hn::MulAdd(scaled, scaled, squares[chain]);
-    pairs[chain] = hn::MulAdd(value * Whole::load(p.pair_factors + k), next, pairs[chain]);
+    pairs[chain] = hn::MulAdd(scaled, next * Whole::load(p.pair_factors + k), pairs[chain]);
   };
   int64_t k = 0;
   for (; k + 2 * kLanes < p.extent.columns; k += 2 * kLanes) {
