@@ -48,9 +48,9 @@ class AttentionStep final : public Step {
     const Panels key_panels(target_, keys.dim(3), length);
     const Panels value_panels(target_, length, c.output().dim(3));
     const int64_t score_stride = round_up(length, 32) + 16;  // Odd in cache lines, so that rows use all the sets.
-    const int64_t block = length <= 256 ? 24 : 48;
+    constexpr int64_t kBlock = 24;
 
-    auto* packed_keys = c.run().scratch<float>(seat, key_panels.size() + value_panels.size() + block * score_stride);
+    auto* packed_keys = c.run().scratch<float>(seat, key_panels.size() + value_panels.size() + kBlock * score_stride);
     float* packed_values = packed_keys + key_panels.size();
     const Rows scores{packed_values + value_panels.size(), score_stride};
     const int64_t key_head = head / (c.output().dim(2) / keys.dim(2));
@@ -64,8 +64,8 @@ class AttentionStep final : public Step {
     Operand mask{};
     if (c.has(Attention::kMask))
       mask = {matrix_of(c.input(Attention::kMask), item, 1, head), c.input(Attention::kMask).dim(3) == 1};
-    for (int64_t first = queries.begin; first < queries.end; first += block) {
-      const int64_t rows = std::min(block, queries.end - first);
+    for (int64_t first = queries.begin; first < queries.end; first += kBlock) {
+      const int64_t rows = std::min(kBlock, queries.end - first);
       multiply(target_, {q.from(first), rows, packed_keys, key_panels, scores}, key_panels.all());
       kernels.softmax({.input = scores,
                        .output = scores,

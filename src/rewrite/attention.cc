@@ -56,10 +56,20 @@ bool fits_within(Wire mask, Wire product) {
   return true;
 }
 
+/// PyTorch follows its softmax with `where(isnan(p), 0, p)`, for the queries whose keys are all masked.
+Wire without_nan_guard(Wire weights) {
+  if (weights.op<Select>() == nullptr || weights.uses() != 1 || weights.operand(1).scalar() != 0.0) return weights;
+  const Wire test = weights.operand(0);
+  const Wire plain = weights.operand(2);
+  const bool is_guard = is_result_of(test, UnaryKind::kIsNan) && test.operand(0) == plain && test.uses() == 1;
+  return is_guard && plain.rank() == weights.rank() ? plain : weights;
+}
+
 Wire recognise_attention(const MatMul& /*op*/, const Node& node) {
-  const Wire weights = node.input(0);
+  const Wire weights = without_nan_guard(node.input(0));
+  const bool is_guarded = weights != node.input(0);
   const int rank = weights.rank();
-  if (rank < 3 || rank > 4 || weights.op<Softmax>() == nullptr || weights.uses() != 1) return {};
+  if (rank < 3 || rank > 4 || weights.op<Softmax>() == nullptr || weights.uses() != (is_guarded ? 2 : 1)) return {};
   if (*weights.op<Softmax>() != Softmax{.axis = rank - 1}) return {};
   std::optional<Scores> scores = split_scores(weights.operand(0));
   if (!scores || (scores->mask && !fits_within(scores->mask, scores->product))) return {};
@@ -75,7 +85,7 @@ Wire recognise_attention(const MatMul& /*op*/, const Node& node) {
   // With three axes, the first is the batch and there is one head.
   const auto with_heads = [&](Wire x) { return rank == 3 ? unsqueeze(with_rank(x, 3), {1}) : with_rank(x, 4); };
   const Wire result =
-      emit(Attention{.scale = scores->scale},
+      emit(Attention{scores->scale, is_guarded},
            {transpose(with_heads(queries), {0, 2, 1, 3}), transpose(with_heads(keys), {0, 3, 1, 2}),
             transpose(with_heads(values), {0, 2, 1, 3}), scores->mask ? with_heads(scores->mask) : Wire()});
   return rank == 3 ? squeeze(result, {2}) : transpose(result, {0, 2, 1, 3});
