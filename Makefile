@@ -15,7 +15,7 @@ BENCH_VENV = $(RUNNEL_CACHE)/bench-venv
 CXX_FILES = $(shell find examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.h' -o -name '*.hpp')
 
 .NOTPARALLEL:
-.PHONY: help demo test test-exported lint format bench install wheel clean configure
+.PHONY: help demo test test-exported lint format bench zoo install wheel clean configure
 
 help:  ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -49,6 +49,10 @@ format: packages-test .venv/installed  ## Format all C++ and Python
 bench: .venv/installed $(BENCH_VENV)/installed configure  ## Time Runnel beside its peers; ARGS go to `python -m bench`
 	$(COMPILE) --target runnel_python
 	PYTHONPATH=$(BUILD)/python $(BENCH_VENV)/bin/python -m bench $(ARGS)
+
+zoo: .venv/installed $(BENCH_VENV)/installed configure  ## Export well-known architectures, and test them against ONNX Runtime
+	$(COMPILE) --target runnel_command
+	folder=$$($(BENCH_VENV)/bin/python -m bench.zoo) && $(BUILD)/bin/runnel test "$$folder"
 
 install: configure  ## Install the command, the library and its headers under PREFIX
 	$(COMPILE) --target runnel runnel_command

@@ -11,7 +11,7 @@ from bench.measure import Method, measure
 from bench.results import Failure, Problem, Result
 from bench.runtimes import RUNNEL, RUNTIMES
 from bench.table import failures, tables
-from bench.workloads import GROUPS
+from bench.workloads import DEFAULT_GROUPS, GROUPS
 
 WORKLOADS = {workload.name: (group, workload) for group, members in GROUPS.items() for workload in members}
 MODULES = [runtime.module for runtime in RUNTIMES]
@@ -33,7 +33,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         epilog=" ".join(f"Group {group}: {', '.join(w.name for w in members)}." for group, members in GROUPS.items()),
     )
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="models or groups (default: all)")
+    add("names", nargs="*", metavar="NAME", help="models or groups (default: all but the zoo)")
     add("-r", "--runtimes", nargs="+", choices=MODULES, default=MODULES, help="runtimes to time (default: all)")
     add("-t", "--threads", nargs="+", type=_positive(int), default=[1, 2], help="thread counts (default: 1 2)")
     add("-s", "--seconds", type=_positive(float), default=2, help="time for each figure in the table (default: 2)")
@@ -51,7 +51,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def _measure_all(options: argparse.Namespace) -> list[Result]:
     method = Method([r for r in RUNTIMES if r.module in options.runtimes], options.seconds, options.rounds)
-    names = set(options.names or GROUPS)
+    names = set(options.names or DEFAULT_GROUPS)
     cases = [
         (group, workload, threads)
         for group, workload in WORKLOADS.values()

@@ -20,7 +20,7 @@ def cached(filename: str, write: Writer) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Staged beside its target, because a rename is atomic only within one file system.
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as staging:
-            staged = Path(staging) / filename
+            staged = Path(staging) / path.name
             write(staged)
             staged.replace(path)
     return path

@@ -1,6 +1,7 @@
 """Seeded inputs. A workload's runs go through its list of feeds in a cycle."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,18 @@ def constant(value: object, dtype: DTypeLike) -> MakeArray:
 
 def zeros(*shape: int) -> MakeArray:
     return constant(np.zeros(shape), np.float32)
+
+
+def stored(folder: Path) -> MakeFeeds:
+    """The inputs of a model-test folder's last data set."""
+
+    def make(_: np.random.Generator) -> list[Feed]:
+        import onnx
+
+        tensors = map(onnx.load_tensor, max(folder.glob("test_data_set_*")).glob("input_*.pb"))
+        return [{tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}]
+
+    return make
 
 
 def printed_page(height: int, width: int) -> MakeArray:

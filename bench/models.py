@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from bench.cache import Writer, cached, download
+from bench.cache import Writer, cached, download, models_folder
 
 
 class ModelUnavailableError(Exception):
@@ -39,6 +39,8 @@ SOURCES: dict[str, Writer] = {
 
 def model_path(name: str) -> Path:
     """The file of a row of `SOURCES`, fetched if need be, or else of a model in $RUNNEL_TEST_MODELS."""
+    if name.startswith("zoo/"):
+        return _zoo_path(name)
     if name not in SOURCES:
         return _test_model_path(name)
     try:
@@ -47,6 +49,13 @@ def model_path(name: str) -> Path:
             return cached(f"{name}.onnx", SOURCES[name])
     except Exception as error:
         raise ModelUnavailableError(f"cannot fetch {name}: {type(error).__name__}: {error}") from error
+
+
+def _zoo_path(name: str) -> Path:
+    path = models_folder() / name / "model.onnx"
+    if not path.is_file():
+        raise ModelUnavailableError(f"{name} has not been made; run `make zoo` first")
+    return path
 
 
 def _test_model_path(name: str) -> Path:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.inputs import Feed, MakeFeeds, constant, fixed, normal, printed_page, tokens, uniform, zeros
+from bench import zoo
+from bench.cache import models_folder
+from bench.inputs import Feed, MakeFeeds, constant, fixed, normal, printed_page, stored, tokens, uniform, zeros
 
 
 @dataclass(frozen=True)
@@ -84,3 +86,9 @@ GROUPS: dict[str, list[Workload]] = {
         Workload("yunet_n_dynamic", fixed({"input": uniform(1, 3, 480, 640, high=255)})),
     ],
 }
+DEFAULT_GROUPS = list(GROUPS)
+
+GROUPS["zoo"] = [
+    Workload(f"zoo/{name}", stored(models_folder() / "zoo" / name), tolerance=1e-2 if "float16" in name else 1e-4)
+    for name in zoo.NAMES
+]
