@@ -6,14 +6,14 @@
 #include "base/error.h"
 #include "cli/command_line.h"
 #include "native/arrays.h"
+#include "native/custom_op.h"
+#include "native/info.h"
 #include "native/session.h"
 
 namespace runnel::python {
 namespace {
 
 using namespace nb::literals;  // NOLINT(google-build-using-namespace)
-
-nb::object from_module(const char* module, const char* name) { return nb::module_::import_(module).attr(name); }
 
 void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
@@ -35,25 +35,6 @@ nb::dict text_dict(const Pairs& pairs) {
   nb::dict dict;
   for (const auto& [key, value] : pairs) dict[to_python(key)] = to_python(value);
   return dict;
-}
-
-nb::object describe_shape(const std::vector<AxisInfo>& axes) {
-  nb::list sizes;
-  for (const AxisInfo& axis : axes) {
-    const bool is_named = !axis.size && !axis.name.empty();
-    sizes.append(is_named ? to_python(axis.name) : nb::cast(axis.size));
-  }
-  return nb::tuple(sizes);
-}
-
-nb::object describe(const TensorInfo& info) {
-  constexpr std::array kKinds = {"tensor", "sequence", "map", "optional"};
-  const nb::object none = nb::none();
-  return from_module("runnel.info", "TensorInfo")(
-      "name"_a = to_python(info.name),
-      "dtype"_a = info.dtype != DType::kUndefined ? nb::borrow(numpy_dtype(info.dtype)) : none,
-      "shape"_a = info.shape ? describe_shape(*info.shape) : none, "kind"_a = kKinds.at(static_cast<size_t>(info.kind)),
-      "element"_a = info.element ? describe(*info.element) : none);
 }
 
 nb::list describe_all(const std::vector<TensorInfo>& infos) {
@@ -163,6 +144,10 @@ void define_functions(nb::module_& module) {
              "`device` is a name from devices(), and `precision` is \"full\" or \"fast\". `threads` caps one run.\n"
              "`outputs` replaces the model's own, and may name inner tensors. `memory_limit` is in bytes, for the\n"
              "weights and all live runs together.");
+  module.def("register_op", &register_python_op, "domain"_a, "name"_a, "function"_a, "infer"_a = nb::none(),
+             "Adds an operator for the models that are loaded from now on.\n\n"
+             "`function(*inputs, **attributes)` gives one array or a tuple of them. `infer` takes and gives\n"
+             "TensorInfo likewise; without it, what follows the operator is compiled on the first run.");
   module.def("main", &run_command, "arguments"_a, "The `runnel` command. Returns its exit status.");
   module.def("devices", &describe_devices, "The devices that load() knows, whether or not they can be used here.");
 }

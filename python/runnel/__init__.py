@@ -4,7 +4,7 @@
 >>> outputs = model.run({"input": array})
 """
 
-from runnel._native import CancelFlag, Model, Session, __version__, devices, load
+from runnel._native import CancelFlag, Model, Session, __version__, devices, load, register_op
 from runnel.errors import (
     CancelledError,
     DeviceError,
@@ -46,4 +46,5 @@ __all__ = [
     "__version__",
     "devices",
     "load",
+    "register_op",
 ]

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, final
 
 from runnel.info import DeviceInfo, TensorInfo
@@ -59,3 +59,9 @@ def load(
 ) -> Model: ...
 def devices() -> list[DeviceInfo]: ...
 def main(arguments: Iterable[bytes]) -> int: ...
+def register_op(
+    domain: str,
+    name: str,
+    function: Callable[..., object],
+    infer: Callable[..., TensorInfo | tuple[TensorInfo, ...]] | None = None,
+) -> None: ...

@@ -1,5 +1,6 @@
 #include "onnx/lower.h"
 
+#include "onnx/custom_operators.h"
 #include "onnx/operator_table.h"
 #include "onnx/scope.h"
 #include "ops/containers.h"
@@ -9,7 +10,10 @@ namespace {
 
 constexpr int64_t kNewestIrVersion = 14;
 
-bool is_known(const SourceNode& node) { return operator_table().contains(qualified_type(node)); }
+bool is_known(const SourceNode& node) {
+  const std::string name = qualified_type(node);
+  return operator_table().contains(name) || find_custom_operator(name) != nullptr;
+}
 
 /// The needed nodes whose operators are unknown, subgraphs included.
 void find_unknown(const SourceGraph& graph, std::vector<NodePtr>& found) {

@@ -2,6 +2,8 @@
 
 #include "onnx/formulas.h"
 
+#include "onnx/custom_operators.h"
+
 namespace runnel::onnx {
 
 std::span<const OperatorFamily> operator_families() {
@@ -58,8 +60,9 @@ const Lowering& lowering_of(const SourceNode& node) { return lowering_of(qualifi
 
 const Lowering& lowering_of(std::string_view name) {
   const auto found = operator_table().find(name);
-  if (found == operator_table().end()) fail(ErrorCode::kUnsupported, "the operator {} is unknown", name);
-  return found->second;
+  const Lowering* lowering = found != operator_table().end() ? &found->second : find_custom_operator(name);
+  if (lowering == nullptr) fail(ErrorCode::kUnsupported, "the operator {} is unknown", name);
+  return *lowering;
 }
 
 Lowering in_float32(Lowering lowering) {
