@@ -13,8 +13,9 @@ namespace runnel::cli {
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
   Number number{};
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, number);
+  const char* first = text.data();
+  const char* end = first + text.size();
+  const auto [rest, error] = std::from_chars(first, end, number);
   return error == std::errc() && rest == end ? std::optional(number) : std::nullopt;
 }
 
