@@ -52,6 +52,8 @@ Tensor Call::constant(int index) const {
 
 std::vector<int64_t> Call::constant_integers(int index) const { return widen<int64_t>(constant(index)); }
 
+int64_t Call::constant_integer(int index) const { return only_element<int64_t>(constant(index)); }
+
 Wire Call::sized_input(int index) const {
   if (!input(index).type().is_concrete()) throw Postponed{input(index), Deferred::Need::kShape};
   return input(index);

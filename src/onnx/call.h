@@ -61,6 +61,7 @@ class Call {
   // gives an operator its structure, such as axes, and not for what a model computes anew on each run.
   Tensor constant(int index) const;
   std::vector<int64_t> constant_integers(int index) const;
+  int64_t constant_integer(int index) const;
   /// The input, with sizes that are all numbers.
   Wire sized_input(int index) const;
 

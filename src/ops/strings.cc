@@ -7,11 +7,14 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "ops/blocks.h"
 
 namespace runnel {
 namespace {
+
+using Pieces = std::vector<std::string_view>;
 
 constexpr std::string_view kWhiteSpace = " \t\n\v\f\r";
 
@@ -47,9 +50,9 @@ T parse_number(std::string_view given) {
   return only_element<T>(Tensor::scalar(*real));
 }
 
-std::vector<std::string_view> split(std::string_view text, std::string_view delimiter, int64_t most_splits) {
+Pieces split(std::string_view text, std::string_view delimiter, int64_t most_splits) {
   const bool at_spaces = delimiter.empty();
-  std::vector<std::string_view> pieces;
+  Pieces pieces;
   while (true) {
     if (at_spaces) text = trimmed(text);
     if (at_spaces && text.empty()) return pieces;
@@ -58,6 +61,49 @@ std::vector<std::string_view> split(std::string_view text, std::string_view deli
     pieces.push_back(text.substr(0, end));
     if (end == std::string_view::npos) return pieces;
     text.remove_prefix(end + delimiter.size());
+  }
+}
+
+std::shared_ptr<const RE2> compile(const std::string& pattern, bool longest = false) {
+  RE2::Options options(RE2::Quiet);
+  options.set_longest_match(longest);
+  auto expression = std::make_shared<const RE2>(pattern, options);
+  require(expression->ok(), "the pattern is not valid: {}", expression->error());
+  return expression;
+}
+
+bool starts_character(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) != 0x80; }
+
+/// Appends the matches that are not empty, or what lies between them.
+void cut_at_matches(std::string_view text, const RE2& expression, Tokenize::Matches matches, Pieces& pieces) {
+  const bool keeps_matches = matches == Tokenize::Matches::kTokens;
+  size_t rest = 0;
+  re2::StringPiece found;
+  for (size_t from = 0; from < text.size() &&
+                        expression.Match({text.data(), text.size()}, from, text.size(), RE2::UNANCHORED, &found, 1);) {
+    const auto start = static_cast<size_t>(found.data() - text.data());
+    from = start + std::max<size_t>(found.size(), 1);
+    if (found.empty()) continue;
+    pieces.push_back(keeps_matches ? text.substr(start, found.size()) : text.substr(rest, start - rest));
+    rest = from;
+  }
+  if (!keeps_matches) pieces.push_back(text.substr(rest));
+}
+
+/// Writes the two results of SplitStrings.
+void write_pieces(const EvalContext& c, FunctionRef<Pieces(std::string_view)> cut) {
+  std::vector<Pieces> rows;
+  int64_t longest = 0;
+  for (const std::string& text : c.input(0).values<std::string>()) {
+    longest = std::max(longest, std::ssize(rows.emplace_back(cut(text))));
+  }
+  Shape shape = c.input(0).shape();
+  shape.push_back(longest);
+  auto* pieces = c.allocate(0, DType::kString, shape).data<std::string>();
+  for (int64_t row = 0; row < std::ssize(rows); ++row) {
+    c.output(1).data<int64_t>()[row] = std::ssize(rows[row]);
+    rows[row].resize(longest);
+    std::ranges::copy(rows[row], pieces + row * longest);
   }
 }
 
@@ -123,19 +169,25 @@ std::vector<Type> SplitStrings::infer(const InferContext& c) const {
 }
 
 void SplitStrings::eval(const EvalContext& c) const {
-  std::vector<std::vector<std::string_view>> rows;
-  int64_t longest = 0;
-  for (const std::string& text : c.input(0).values<std::string>()) {
-    longest = std::max(longest, std::ssize(rows.emplace_back(split(text, delimiter, most_splits))));
-  }
-  Shape shape = c.input(0).shape();
-  shape.push_back(longest);
-  auto* pieces = c.allocate(0, DType::kString, shape).data<std::string>();
-  for (int64_t row = 0; row < std::ssize(rows); ++row) {
-    c.output(1).data<int64_t>()[row] = std::ssize(rows[row]);
-    rows[row].resize(longest);
-    std::ranges::copy(rows[row], pieces + row * longest);
-  }
+  write_pieces(c, [&](std::string_view text) { return split(text, delimiter, most_splits); });
+}
+
+Tokenize::Tokenize(const std::vector<std::string>& patterns, Matches matches, int64_t shortest)
+    : matches_(matches), shortest_(shortest) {
+  for (const std::string& pattern : patterns) expressions_.push_back(compile(pattern, /*longest=*/true));
+}
+
+void Tokenize::eval(const EvalContext& c) const {
+  write_pieces(c, [&](std::string_view text) {
+    Pieces tokens = {text};
+    for (const auto& expression : expressions_) {
+      for (const std::string_view token : std::exchange(tokens, {}))
+        cut_at_matches(token, *expression, matches_, tokens);
+    }
+    std::erase_if(tokens,
+                  [&](std::string_view token) { return std::ranges::count_if(token, starts_character) < shortest_; });
+    return tokens;
+  });
 }
 
 Type ChangeCase::infer(const InferContext& c) const { return c.tensor(0, kStrings).plain(); }
@@ -145,9 +197,7 @@ void ChangeCase::eval(const EvalContext& c) const {
                          [&](const std::string& text) { return with_case(text, upper); });
 }
 
-MatchStrings::MatchStrings(const std::string& pattern) : expression_(std::make_shared<RE2>(pattern, RE2::Quiet)) {
-  require(expression_->ok(), "the pattern is not valid: {}", expression_->error());
-}
+MatchStrings::MatchStrings(const std::string& pattern) : expression_(compile(pattern)) {}
 
 Type MatchStrings::infer(const InferContext& c) const {
   return Type::tensor(DType::kBool, c.tensor(0, kStrings).shape);

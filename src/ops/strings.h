@@ -52,6 +52,25 @@ struct SplitStrings {
   void eval(const EvalContext& c) const;
 };
 
+/// Gives what SplitStrings gives, by regular expressions in RE2's syntax that match as much as they can.
+class Tokenize {
+ public:
+  enum class Matches : uint8_t { kTokens, kSeparators };
+
+  static constexpr std::string_view kName = "Tokenize";
+
+  /// Each pattern works on what the one before left. Tokens of under `shortest` characters are dropped.
+  Tokenize(const std::vector<std::string>& patterns, Matches matches, int64_t shortest);
+
+  std::vector<Type> infer(const InferContext& c) const { return SplitStrings().infer(c); }
+  void eval(const EvalContext& c) const;
+
+ private:
+  std::vector<std::shared_ptr<const re2::RE2>> expressions_;
+  Matches matches_;
+  int64_t shortest_;
+};
+
 /// By Unicode's simple mapping, whatever the locale.
 struct ChangeCase {
   static constexpr std::string_view kName = "ChangeCase";

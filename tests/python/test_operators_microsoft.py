@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from operator_cases import Data, case, checking, i32, i64
+from operator_cases import Data, by_onnxruntime, case, checking, i32, i64, text
 from support import f32
 
 data = Data()
@@ -163,9 +163,33 @@ def group_query_attentions():
     yield microsoft("GroupQueryAttention", *fresh, cache, cache * f32(2), i32([3, 2]), i32(4), **common)
 
 
+def normalizing_group_query_attention():
+    """ONNX Runtime has this only for GPUs, so it gets queries and keys that NumPy has normalized."""
+    queries, keys, values, weights = normal(1, 3, 32), normal(1, 3, 16), normal(1, 3, 16), normal(2, 16)
+    rest = values, None, None, i32([2]), i32(3), normal(9, 8), normal(9, 8)
+    options = {"num_heads": 2, "kv_num_heads": 1, "do_rotary": 1, "outputs": 3}
+
+    def normalized(x, weight):
+        heads = x.reshape(-1, 16)
+        return (heads / np.sqrt((heads**2).mean(1, keepdims=True) + 0.5) * weight).reshape(x.shape)
+
+    plain = microsoft("GroupQueryAttention", *map(normalized, (queries, keys), weights), *rest, **options)
+    options["expect"] = by_onnxruntime(plain.model, plain.feeds)
+    yield microsoft("GroupQueryAttention", queries, keys, *rest, *[None] * 5, *weights, qk_norm_epsilon=0.5, **options)
+
+
+def tokenizers():
+    sentences = text([["I love  it; déjà vu", "x"], ["one;two three", ""]])
+    for rule, mark in product([{"tokenexp": "[a-zéà]+"}, {"separators": [" ", ";+"]}, {"separators": [""]}], [0, 1]):
+        shortest = 1 if rule == {"separators": [""]} else 3
+        yield microsoft("Tokenizer", sentences, mark=mark, mincharnum=shortest, pad_value="#", **rule)
+
+
 test_fused = checking(fused())
 test_normalization = checking(normalizations())
 test_attention = checking(attentions())
 test_multi_head_attention = checking(multi_head_attentions())
 test_rotary_embedding = checking(rotations())
 test_group_query_attention = checking(group_query_attentions())
+test_normalizing_group_query_attention = checking(normalizing_group_query_attention())
+test_tokenizer = checking(tokenizers())

@@ -72,6 +72,7 @@ CIRCULAR_TREE = {
         (case("Split", X, i64([1, 1]), axis=1, outputs=2), "cannot reshape"),
         (case("Squeeze", X, i64([0])), "cannot drop axis 0"),
         (case("TopK", X, i64([4]), outputs=2), "cannot choose 4 of 3"),
+        (case("com.microsoft.SkipLayerNormalization", None, X, X[0]), "input 0 is missing"),
         (case("Div", i64([1]), i64([0])), "divided by zero"),
         (case("Conv", IMAGE, IMAGE, strides=[0, 1]), "stride 0"),
         (case("Einsum", X, equation="ab->c"), "each letter of the output"),

@@ -50,11 +50,13 @@ Wire lower_conv_transpose(const Call& call) {
   Dims sizes;
   for (int axis = 0; axis < rank; ++axis) {
     WindowAxis& along = window[axis];
+    require(extra[axis] >= 0 && extra[axis] <= INT32_MAX, "the output padding cannot be {}", extra[axis]);
     const Dim full = (x.dim(axis + 2) - 1) * along.stride + extra[axis] + along.span();
     if (stated.empty() && along.padding == kExplicit) {
       sizes.push_back(full - along.pad_before - along.pad_after);
     } else {
-      sizes.push_back(stated.empty() ? x.dim(axis + 2) * along.stride : Dim(stated[stated.size() - rank + axis]));
+      sizes.push_back(stated.empty() ? x.dim(axis + 2) * along.stride
+                                     : Dim(checked_count(stated[stated.size() - rank + axis], "an output size")));
       const Dim cut = max(full - sizes.back(), 0);
       if (!cut.is_constant()) call.sized_input(0);
       along.pad_before = along.padding == kSameUpper ? cut.value() / 2 : cut.value() - cut.value() / 2;

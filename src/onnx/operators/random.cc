@@ -64,7 +64,7 @@ Wire lower_multinomial(const Call& call) {
 Results lower_dropout(const Call& call) {
   Graph& graph = call.graph();
   const Wire x = call.input(0);
-  if (!call.has_input(2) || only_element<int64_t>(call.constant(2)) == 0) {
+  if (!call.has_input(2) || call.constant_integer(2) == 0) {
     return {x, broadcast_to(graph.scalar(call.opset() < 10 ? x.dtype() : DType::kBool, 1), x.shape())};
   }
   const Wire ratio =

@@ -35,9 +35,7 @@ Wire log_sum_exp(Wire given, const Axes& axes) {
 
 Lowering cumulative(Cumulative::Kind kind) {
   return [kind](const Call& call) {
-    const std::vector<int64_t> axes = call.constant_integers(1);
-    require(axes.size() == 1, "there must be one axis, not {}", axes.size());
-    const int axis = checked_axis(axes[0], call.input(0).rank());
+    const int axis = checked_axis(call.constant_integer(1), call.input(0).rank());
     const auto oriented = [&](Wire x) { return call.flag("reverse") ? reversed(x, axis) : x; };
     Wire x = oriented(call.input(0));
     if (call.flag("exclusive")) x = pad_axis(x, axis, 1, -1, kind == Cumulative::Kind::kSum ? 0 : 1);

@@ -58,7 +58,7 @@ Wire repeat_axis(Wire x, int axis, const Dim& times) {
 Wire lower_tile(const Call& call) {
   Wire x = call.input(0);
   if (call.has_input(2)) {  // Opset 1 tiles one axis.
-    return repeat_axis(x, checked_axis(call.constant_integers(2).at(0), x.rank()), as_size(call.input(1)));
+    return repeat_axis(x, checked_axis(call.constant_integer(2), x.rank()), as_size(call.input(1)));
   }
   const Dims repeats = call.sizes(1);
   require(std::ssize(repeats) == x.rank(), "there are {} repeats for {} axes", repeats.size(), x.rank());

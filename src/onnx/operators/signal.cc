@@ -33,8 +33,7 @@ Wire inverse_of_one_side(Wire half, const Dim& length) {
 Wire lower_dft(const Call& call) {
   const Wire given = as_complex(call.input(0));
   const int axis = checked_axis(
-      call.has_input(2) ? call.constant_integers(2).at(0) : call.integer("axis", call.opset() < 20 ? 1 : -2),
-      given.rank());
+      call.has_input(2) ? call.constant_integer(2) : call.integer("axis", call.opset() < 20 ? 1 : -2), given.rank());
   require(axis != given.rank() - 1, "the last axis holds the real and imaginary parts");
   const Wire x = move_axis(given, axis, -2);
   const bool inverse = call.flag("inverse");

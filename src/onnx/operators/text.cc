@@ -16,6 +16,29 @@ Wires lower_string_split(const Call& call) {
                           {call.input(0)});
 }
 
+Tokenize tokenizer_of(const Call& call) {
+  using enum Tokenize::Matches;
+  const int64_t shortest = checked_count(call.get<int64_t>("mincharnum"), "mincharnum");
+  const std::vector<std::string> separators = call.texts("separators");
+  if (separators == std::vector<std::string>{""}) return {{"(?s)."}, kTokens, shortest};
+  if (separators.empty()) return {{call.get<std::string>("tokenexp")}, kTokens, shortest};
+  return {separators, kSeparators, shortest};
+}
+
+Wire lower_tokenizer(const Call& call) {
+  Graph& graph = call.graph();
+  const Wires split = graph.add(tokenizer_of(call), {call.input(0)});
+  const int marks = call.flag("mark") ? 1 : 0;
+  Wire tokens = pad_axis(split[0], -1, marks, marks);
+  const Wire places = positions(tokens, -1);
+  const Wire ends = unsqueeze(split[1], {-1}) + 2 * marks;
+  if (marks != 0) {
+    tokens = select(equal(places, ends - 1), text_scalar(graph, "\x03"), tokens);
+    tokens = select(equal(places, 0), text_scalar(graph, "\x02"), tokens);
+  }
+  return select(less(places, ends), tokens, text_scalar(graph, call.text("pad_value", "")));
+}
+
 Wire without_stop_words(const Call& call, Wire words) {
   if (call.texts("stopwords").empty()) return words;
   const auto comparable = [&](Wire text) { return call.flag("is_case_sensitive") ? text : emit(ChangeCase{}, {text}); };
@@ -80,6 +103,7 @@ OperatorTable text_operators() {
       {"StringNormalizer", lower_string_normalizer},
       {"StringSplit", lower_string_split},
       {"TfIdfVectorizer", lower_tf_idf_vectorizer},
+      {"com.microsoft.Tokenizer", lower_tokenizer},
   };
 }
 

@@ -1,4 +1,6 @@
 // The attention operators that ONNX Runtime's optimizer and the exporters of language models write.
+#include <tuple>
+
 #include "onnx/formulas.h"
 #include "onnx/operator_table.h"
 #include "onnx/operators/heads.h"
@@ -135,7 +137,6 @@ class GroupQueryAttention {
     refuse_if(call.has_input(kKeyScale) || call.has_input(kValueScale), "a quantized cache");
     refuse_if(call.has_input(kQueryLengths), "query_seqlens");
     refuse_if(call.flag("sliding_window_cache"), "sliding_window_cache");
-    refuse_if(call.has_input(kQueryNorm) || call.has_input(kKeyNorm), "normalizing the queries and keys");
     expect_rank(call.input(kQueries), 3, "the queries");
     const Wire count = graph_.size(call.input(kQueries).dim(1));
     lengths_ = flatten(as_int64(call.input(kLastPositions))) + 1;
@@ -145,7 +146,7 @@ class GroupQueryAttention {
   }
 
   Results lower() const {
-    const Wires parts = rotated(separate());
+    const Wires parts = rotated(normalized(separate()));
     const Wire keys = updated_cache(kPastKeys, parts[1]);
     const Wire values = updated_cache(kPastValues, parts[2]);
     Attending attending{parts[0], swap_layout(keys), swap_layout(values), attention_scale(call_, parts[0])};
@@ -189,6 +190,17 @@ class GroupQueryAttention {
     }
     return {split_heads(call_.input(kQueries), heads), split_heads(call_.input(kKeys), key_heads),
             split_heads(call_.input(kValues), key_heads)};
+  }
+
+  Wires normalized(Wires parts) const {
+    const double shared_epsilon = call_.real("qk_norm_epsilon", 1e-6F);
+    for (const auto& [part, weights, epsilon] :
+         {std::tuple(0, kQueryNorm, "q_norm_epsilon"), {1, kKeyNorm, "k_norm_epsilon"}}) {
+      if (!call_.has_input(weights)) continue;
+      parts[part] =
+          emit(Normalize{call_.real(epsilon, shared_epsilon), /*centre=*/false}, {parts[part]}) * call_.input(weights);
+    }
+    return parts;
   }
 
   /// Of the new tokens within the cache, as [batch, tokens].

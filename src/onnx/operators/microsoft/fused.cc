@@ -53,9 +53,10 @@ double epsilon_of(const Call& call) { return call.real("epsilon", 1e-12F); }
 
 Lowering skip_layer_normalization(bool centre) {
   return [centre](const Call& call) -> Results {
-    const auto input = [&](int index) { return call.has_input(index) ? widened(call.input(index)) : Wire(); };
-    const Wire total = biased(input(0), input(centre ? 4 : 3)) + input(1);
-    const Wire y = biased(emit(Normalize{epsilon_of(call), centre}, {total}) * input(2), centre ? input(3) : Wire());
+    const auto input = [&](int index) { return widened(call.input(index)); };
+    const auto optional = [&](int index) { return call.has_input(index) ? input(index) : Wire(); };
+    const Wire total = biased(input(0), optional(centre ? 4 : 3)) + input(1);
+    const Wire y = biased(emit(Normalize{epsilon_of(call), centre}, {total}) * input(2), centre ? optional(3) : Wire());
     const Wire middle =
         centre ? mean(total, {-1}) : zeros(call.graph(), total.dtype(), joined(dims(total, 0, total.rank() - 1), {1}));
     const Wire deviation = sqrt(mean((total - middle) * (total - middle), {-1}) + epsilon_of(call));
