@@ -25,7 +25,7 @@ target_link_libraries(runnel_engine PUBLIC fmt::fmt hwy::hwy Threads::Threads)
 target_link_libraries(runnel_engine PUBLIC ${RE2_LIBRARY} ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
 set_source_files_properties(base/info.cc PROPERTIES COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
 
-# Kernels need their loops unrolled and their helpers inlined in every kind of build. Plain elementwise evaluation folds
-# large weights at load, and needs its loops vectorized.
+# Kernels need their loops unrolled and their helpers inlined in every kind of build. The other files hold plain loops that
+# runs and loads spend time in, and need them vectorized.
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpu/kernels/*.cc)
-set_source_files_properties(${kernel_sources} base/elements.cc ops/binary.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(${kernel_sources} base/elements.cc ops/binary.cc ops/quantize.cc ops/sample.cc PROPERTIES COMPILE_OPTIONS -O3)

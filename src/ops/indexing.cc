@@ -2,6 +2,7 @@
 
 #include "base/elements.h"
 #include "ops/combine.h"
+#include "ops/move_runs.h"
 #include "ops/movement.h"
 
 namespace runnel {
@@ -38,14 +39,16 @@ struct Places {
 };
 
 Places element_places(const Tensor& data, const Tensor& indices, int axis) {
-  Places places{std::vector<int64_t>(indices.size())};
+  Places places{widen<int64_t>(indices)};
   Strides strides = dense_strides(data.shape());
   const int64_t stride = std::exchange(strides[axis], 0);
-  for (int64_t first = 0; first < indices.size(); first += indices.dim(-1)) {
+  const int64_t size = data.dim(axis);
+  const int64_t columns = indices.dim(-1);
+  const int64_t column_stride = strides.back();
+  for (int64_t first = 0; first < indices.size(); first += columns) {
     const int64_t row = offset_of(first, indices.shape(), strides);
-    for (int64_t i = 0; i < indices.dim(-1); ++i) {
-      const int64_t position = checked_index(index_at(indices, first + i), data.dim(axis));
-      places.starts[first + i] = row + i * strides.back() + position * stride;
+    for (int64_t i = first; i < first + columns; ++i) {
+      places.starts[i] = row + (i - first) * column_stride + checked_index(places.starts[i], size) * stride;
     }
   }
   return places;
@@ -71,11 +74,6 @@ Places find_places(const Addressing& addressing, const EvalContext& c) {
   return find(c.input(0), c.input(1), addressing.axis);
 }
 
-void copy_place(const Tensor& from, int64_t from_start, const Tensor& to, int64_t to_start, int64_t length) {
-  const auto width = static_cast<int64_t>(element_size(from.dtype()));
-  copy_run(from.dtype(), from.data() + from_start * width, 1, to.data() + to_start * width, 1, length);
-}
-
 }  // namespace
 
 std::string to_string(const Addressing& addressing) {
@@ -91,9 +89,8 @@ void GatherAt::eval(const EvalContext& c) const {
   const Places places = find_places(addressing, c);
   const double nanoseconds = 5 + static_cast<double>(places.length) / 4;
   c.run().for_ranges(std::ssize(places.starts), nanoseconds, [&](Range range, int /*seat*/) {
-    for (int64_t i = range.begin; i < range.end; ++i) {
-      copy_place(c.input(0), places.starts[i], c.output(), i * places.length, places.length);
-    }
+    move_runs(c.input(0), c.output(), places.length, range,
+              [&](int64_t i) { return RunStarts{places.starts[i], i * places.length}; });
   });
 }
 
@@ -109,9 +106,8 @@ void ScatterAt::eval(const EvalContext& c) const {
   const Places places = find_places(addressing, c);
   if (!reduction) {
     copy_elements(c.input(0), c.output());
-    for (int64_t i = 0; i < std::ssize(places.starts); ++i) {
-      copy_place(c.input(2), i * places.length, c.output(), places.starts[i], places.length);
-    }
+    move_runs(c.input(2), c.output(), places.length, {0, std::ssize(places.starts)},
+              [&](int64_t i) { return RunStarts{i * places.length, places.starts[i]}; });
     return;
   }
   with_wide_type(c.output().dtype(), [&, kind = *reduction]<class T>() {

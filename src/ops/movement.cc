@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/elements.h"
+#include "ops/move_runs.h"
 
 namespace runnel {
 
@@ -97,6 +98,10 @@ void Pad::eval(const EvalContext& c) const {
   });
 }
 
+void fail_for_index(int64_t index, int64_t size) {
+  fail(ErrorCode::kInvalidArgument, "the index {} is outside an axis of size {}", index, size);
+}
+
 Type Gather::infer(const InferContext& c) const {
   Dims shape = c.tensor(0).shape;
   const Dims& picked = c.tensor(1, kIndices).shape;
@@ -112,10 +117,13 @@ void Gather::eval(const EvalContext& c) const {
   const auto width = static_cast<int64_t>(element_size(x.dtype()));
   const double nanoseconds = 5 + static_cast<double>(from.inner * width) / 16;
   c.run().for_ranges(from.outer * indices.size(), nanoseconds, [&](Range slices, int /*seat*/) {
-    for (int64_t i = slices.begin; i < slices.end; ++i) {
-      const int64_t position = checked_index(index_at(indices, i % indices.size()), from.size);
-      copy_run(x.dtype(), x.data() + from.index(i / indices.size(), position) * width, 1,
-               c.output().data() + i * from.inner * width, 1, from.inner);
+    for (int64_t first = slices.begin; first < slices.end;) {
+      const int64_t outer = first / indices.size();
+      const Range part{first, std::min(slices.end, (outer + 1) * indices.size())};
+      move_runs(x, c.output(), from.inner, part, [&indices, from, outer, skipped = outer * indices.size()](int64_t i) {
+        return RunStarts{from.index(outer, checked_index(index_at(indices, i - skipped), from.size)), i * from.inner};
+      });
+      first = part.end;
     }
   });
 }

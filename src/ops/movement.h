@@ -44,9 +44,11 @@ struct Gather {
   void eval(const EvalContext& c) const;
 };
 
+[[noreturn]] void fail_for_index(int64_t index, int64_t size);
+
 /// An index from `-size` up to `size`, as a position from 0.
 inline int64_t checked_index(int64_t index, int64_t size) {
-  require(index >= -size && index < size, "the index {} is outside an axis of size {}", index, size);
+  if (index < -size || index >= size) fail_for_index(index, size);
   return index < 0 ? index + size : index;
 }
 

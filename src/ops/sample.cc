@@ -29,8 +29,11 @@ class PixelReader {
   }
 
   void add_to(std::span<double> sums, const Tap& tap) {
-    const std::span<const double> values = (*this)(tap.position);
-    for (size_t i = 0; i < sums.size(); ++i) sums[i] += tap.weight * values[i];
+    const auto add = [&, weight = tap.weight](const auto* values) {
+      for (size_t i = 0; i < sums.size(); ++i) sums[i] += weight * values[i];
+    };
+    const bool is_float32 = image_.dtype() == DType::kFloat32;
+    is_float32 ? add(image_.data<float>() + tap.position * sums.size()) : add((*this)(tap.position).data());
   }
 
  private:

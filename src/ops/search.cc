@@ -24,14 +24,27 @@ void rank_best(std::span<const T> values, bool largest, int64_t k, std::span<int
     if (precedes(values[a], values[b])) return !largest;
     return precedes(values[b], values[a]) ? largest : a < b;
   };
-  std::iota(order.begin(), order.end(), 0);
-  constexpr int64_t kSmallShare = 16;  // A heap of the best so far wins when most elements never enter it.
-  if (k == 1 || k * kSmallShare < std::ssize(order)) {
-    std::partial_sort(order.begin(), order.begin() + k, order.end(), is_better);
-  } else {
-    std::nth_element(order.begin(), order.begin() + k - 1, order.end(), is_better);
-    std::sort(order.begin(), order.begin() + k, is_better);
+  // Candidates collect until there are twice as many as wanted, and are then halved. The worst of those that stay is a
+  // bar, which turns most later values away with one comparison.
+  int64_t count = k;
+  std::iota(order.begin(), order.begin() + count, 0);
+  const auto keep_best = [&] {
+    std::nth_element(order.begin(), order.begin() + k - 1, order.begin() + count, is_better);
+    count = k;
+    return values[order[k - 1]];
+  };
+  T bar = keep_best();
+  for (int64_t i = k; i < std::ssize(values); ++i) {
+    if (largest ? values[i] <= bar : values[i] >= bar) continue;
+    if (k > 1) {
+      order[count++] = i;
+      if (count == 2 * k) bar = keep_best();
+    } else if (is_better(i, order[0])) {
+      bar = values[order[0] = i];
+    }
   }
+  keep_best();
+  std::sort(order.begin(), order.begin() + k, is_better);
 }
 
 /// The rows of a matrix in groups of equal ones. Both the groups and the rows within each are in ascending order.

@@ -5,6 +5,7 @@
 #include "ops/normalize.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
+#include "ops/search.h"
 #include "rewrite/rules.h"
 
 namespace runnel {
@@ -180,15 +181,11 @@ Wire trivial_transpose_as_reshape(const Transpose& op, const Node& node) {
 
 Rules transposing_rules() {
   return {
-      {"sink-transpose", sink_through_elementwise},
-      rule("sink-transpose", sink_through_concat),
-      rule("sink-transpose", sink_through_reshape),
-      sink_through<Slice>(remap_axis<Slice>),
-      sink_through<Softmax>(remap_axis<Softmax>),
-      sink_through<Reduce>(remap_axes<Reduce>),
-      sink_through<Resize>(remap_axes<Resize>),
-      sink_through<Gather>(remap_gather),
-      sink_through<Pad>(remap_pad),
+      {"sink-transpose", sink_through_elementwise}, rule("sink-transpose", sink_through_concat),
+      rule("sink-transpose", sink_through_reshape), sink_through<Slice>(remap_axis<Slice>),
+      sink_through<Softmax>(remap_axis<Softmax>),   sink_through<TopK>(remap_axis<TopK>),
+      sink_through<Reduce>(remap_axes<Reduce>),     sink_through<Resize>(remap_axes<Resize>),
+      sink_through<Gather>(remap_gather),           sink_through<Pad>(remap_pad),
   };
 }
 
