@@ -133,6 +133,13 @@ StepPtr layer_norm_step(const LayerNorm& op) {
 
 }  // namespace
 
+Type LayerNorm::infer(const InferContext& c) const {
+  for (const int vector : {1, 2}) {
+    if (c.has(vector)) c.expect_dim(vector, 0, c.tensor(0).dim(-1));
+  }
+  return normalize.infer(c);
+}
+
 void LayerNorm::eval(const EvalContext& c) const {
   if (c.output().size() > 0) layer_norm_step(*this)->prepare(c).run(c);
 }

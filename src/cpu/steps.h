@@ -26,7 +26,7 @@ struct LayerNorm {
   Normalize normalize;
 
   bool operator==(const LayerNorm&) const = default;
-  Type infer(const InferContext& c) const { return normalize.infer(c); }
+  Type infer(const InferContext& c) const;
   void eval(const EvalContext& c) const;
 };
 

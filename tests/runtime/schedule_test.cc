@@ -107,6 +107,7 @@ TEST(Schedule, ChecksTheOperandsOfFusedSteps) {
   const Fused cases[] = {
       [](Example& e, Wire row) { return matmul(e.input({1, 3}), e.weights({3, 4})) + row; },
       [](Example& e, Wire row) { return matmul(e.input({2, 3}), e.weights({3, 4})) * row; },
+      [](Example& e, Wire row) { return emit(Normalize{}, {e.input({2, 4})}) * row; },
   };
   for (const Fused build : cases) {
     Example e;
