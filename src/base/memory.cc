@@ -1,8 +1,10 @@
 #include "base/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstdlib>
 
@@ -20,11 +22,28 @@ constexpr size_t kMostSpares = 64;
 
 thread_local const std::shared_ptr<MemoryBudget>* current_budget = nullptr;
 
+/// What a large block may grow to when it is reused, as a cache's is from run to run. Untouched pages cost nothing.
+size_t capacity_of(size_t bytes) {
+  if (bytes < kSmallestSpare || bytes > kLargestAllocation) return bytes;
+  return round_up(static_cast<int64_t>(bytes), static_cast<int64_t>(std::bit_floor(bytes) / 8));
+}
+
+/// The C library would keep the pages of a block that lies within its heap.
+void free_with_pages(MemoryBudget::Block block) {
+  static const auto kPageSize = static_cast<size_t>(getpagesize());
+  void* first = block.memory;
+  if (std::align(kPageSize, kPageSize, first, block.bytes) != nullptr) {
+    madvise(first, block.bytes / kPageSize * kPageSize, MADV_DONTNEED);
+  }
+  std::free(block.memory);
+}
+
 void* allocate_aligned(size_t bytes) {
-  const auto size = static_cast<int64_t>(std::max<size_t>(bytes, 1));
+  const auto size = static_cast<int64_t>(bytes);
   const bool huge = size >= kHugePage;
+  const size_t capacity = std::max<size_t>(capacity_of(bytes), 1);
   void* memory = nullptr;
-  if (bytes > kLargestAllocation || posix_memalign(&memory, huge ? kHugePage : kCacheLine, size) != 0) {
+  if (bytes > kLargestAllocation || posix_memalign(&memory, huge ? kHugePage : kCacheLine, capacity) != 0) {
     fail(ErrorCode::kOutOfMemory, "cannot allocate {} bytes", bytes);
   }
   if (huge) madvise(memory, size / kPage * kPage, MADV_HUGEPAGE);
@@ -45,12 +64,15 @@ MemoryBudget::Block MemoryBudget::take(size_t bytes) {
   std::unique_lock lock(mutex_, std::defer_lock);
   if (bytes >= kSmallestSpare) {
     lock.lock();
-    const auto suits = [&](const Block& spare) { return spare.bytes >= bytes && spare.bytes - bytes <= bytes / 2; };
+    const auto suits = [&](const Block& spare) {
+      return capacity_of(spare.bytes) >= bytes && spare.bytes <= bytes + bytes / 2;
+    };
     if (const auto found = std::ranges::find_if(spares_.rbegin(), spares_.rend(), suits); found != spares_.rend()) {
-      const Block block = *found;
+      const Block block{found->memory, std::max(found->bytes, bytes)};
       count(block.bytes);
-      spare_bytes_ -= block.bytes;
+      spare_bytes_ -= found->bytes;
       spares_.erase(std::next(found).base());
+      peak_ = std::max<size_t>(peak_, used_);
       return block;
     }
   }
@@ -86,7 +108,7 @@ void MemoryBudget::release_spares() {
 
 void MemoryBudget::trim_spares(size_t most_bytes) {
   while (spare_bytes_ > most_bytes || spares_.size() > kMostSpares) {
-    std::free(spares_.front().memory);
+    free_with_pages(spares_.front());
     spare_bytes_ -= spares_.front().bytes;
     spares_.erase(spares_.begin());
   }
