@@ -147,6 +147,14 @@ std::optional<std::vector<AxisGroup>> group_axes(const Dims& before, const Dims&
   return groups;
 }
 
+/// Where an axis of [batch, channels, spatial...] would stand in a channels-last image. `axes` has all the earlier
+/// ones.
+Axes::const_iterator channels_last_place(const Axes& axes, int axis) {
+  if (axis == 0) return axes.begin();
+  if (axis == 1) return axes.end();
+  return std::ranges::find(axes, axis == 2 ? 0 : axis - 1) + 1;
+}
+
 /// Possible where the axes that the reshape joins were neighbours before the transpose too.
 Wire sink_through_reshape(const Reshape& /*op*/, const Node& node) {
   const Wire x = node.input(0);
@@ -164,11 +172,8 @@ Wire sink_through_reshape(const Reshape& /*op*/, const Node& node) {
     new_axes.insert(new_axes.end(), group.after.begin(), group.after.end());
   }
   if (!std::ranges::is_sorted(source_axes)) return {};
-  // An axis of size 1 goes where it would stand in a channels-last image.
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] != 1) continue;
-    const auto previous = std::ranges::find(new_axes, axis == 2 ? 0 : axis - 1);
-    new_axes.insert(axis == 0 ? new_axes.begin() : (axis == 1 ? new_axes.end() : previous + 1), axis);
+    if (shape[axis] == 1) new_axes.insert(channels_last_place(new_axes, axis), axis);
   }
   return transpose(reshape(x.operand(0), permuted(shape, new_axes)), inverse_order(new_axes));
 }

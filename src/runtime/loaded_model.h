@@ -3,33 +3,14 @@
 
 #include <memory>
 #include <mutex>
-#include <set>
-#include <string>
 #include <vector>
 
 #include "base/memory.h"
 #include "runnel/model.hpp"
 #include "runtime/device.h"
+#include "runtime/signature.h"
 
 namespace runnel {
-
-/// What a model takes and gives.
-struct Signature {
-  std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;
-  /// Only to say why one of these cannot be fed.
-  std::set<std::string, std::less<>> weight_names;
-
-  /// An unknown name is an error that lists the right ones.
-  int input_index(std::string_view name) const;
-  int output_index(std::string_view name) const;
-
-  /// Checks a value against input `index`, and gives it the dense, aligned form that an execution takes.
-  Value conform(int index, const Value& value) const;
-
-  /// Throws with a list of the model's inputs after the message.
-  [[noreturn]] void fail_listing_inputs(std::string_view message) const;
-};
 
 class LoadedModel {
  public:

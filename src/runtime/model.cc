@@ -43,35 +43,6 @@ void Session::carry(std::string_view output, std::string_view input, std::option
   state_->carry(output, input, std::move(initial));
 }
 
-LoadedModel::LoadedModel() = default;
-
-// Outputs that outlive the model keep its budget, but not the spare blocks.
-LoadedModel::~LoadedModel() {
-  if (budget) release_idle_sessions();
-}
-
-Outputs LoadedModel::run(std::span<const Input> inputs, const RunOptions& options) const {
-  std::unique_ptr<SessionState> session;
-  {
-    const std::lock_guard lock(mutex_);
-    if (!idle_.empty()) {
-      session = std::move(idle_.back());
-      idle_.pop_back();
-    }
-  }
-  if (!session) session = std::make_unique<SessionState>(*this, nullptr);
-  Outputs outputs = session->run(inputs, options);  // A session that fails is dropped, and its memory with it.
-  const std::lock_guard lock(mutex_);
-  idle_.push_back(std::move(session));
-  return outputs;
-}
-
-void LoadedModel::release_idle_sessions() const {
-  const std::lock_guard lock(mutex_);
-  idle_.clear();
-  budget->release_spares();
-}
-
 const std::vector<TensorInfo>& Model::inputs() const { return model_->signature.inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return model_->signature.outputs; }
 const Metadata& Model::metadata() const { return model_->metadata; }

@@ -348,16 +348,6 @@ class Specializer {
 
 }  // namespace
 
-bool allows(Access access, const Layout& layout) {
-  switch (access) {
-    case Access::kDense: return layout.is_dense();
-    case Access::kRows: return layout.row_stride().has_value();
-    case Access::kUnitStride: return layout.is_dense() || layout.shape.back() == 1 || layout.strides.back() == 1;
-    case Access::kAny: break;
-  }
-  return true;
-}
-
 bool Schedule::suits(std::span<const Value> inputs) const {
   return std::ranges::equal(input_forms, inputs, [](const auto& form, const Value& input) {
     return form.first == DType::kUndefined || form.second == input.shape();

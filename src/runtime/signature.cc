@@ -1,6 +1,8 @@
+#include "runtime/signature.h"
+
 #include <algorithm>
 
-#include "runtime/loaded_model.h"
+#include "graph/context.h"
 
 namespace runnel {
 namespace {

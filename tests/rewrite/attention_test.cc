@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
@@ -37,6 +39,12 @@ TEST(RecogniseAttention, TakesScalesAndMasks) {
       {"plain", [](Example& e) { return attend(e, scores(e)); }, kFused},
       {"scaled and masked", [](Example& e) { return attend(e, e.input({2, 1, 1, 5}) + scores(e) / 2); }, kFused},
       {"scaled operands", [](Example& e) { return attend(e, scores(heads(e) * 0.5, heads(e) * -3)); }, kFused},
+      {"guarded against NaN",
+       [](Example& e) {
+         const Wire weights = softmax(scores(e) + e.feed(Tensor::of<float>({0, -HUGE_VALF}, {2, 1, 1, 1})), -1);
+         return matmul(select(unary(UnaryKind::kIsNan, weights), scalar_like(weights, 0), weights), heads(e));
+       },
+       kFused},
       {"three axes",
        [](Example& e) {
          const Wire x = e.input({2, 5, 4});

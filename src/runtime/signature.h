@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runnel/info.hpp"
+#include "runnel/value.hpp"
+
+namespace runnel {
+
+/// What a model takes and gives.
+struct Signature {
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  /// Only to say why one of these cannot be fed.
+  std::set<std::string, std::less<>> weight_names;
+
+  /// An unknown name is an error that lists the right ones.
+  int input_index(std::string_view name) const;
+  int output_index(std::string_view name) const;
+
+  /// Checks a value against input `index`, and gives it the dense, aligned form that an execution takes.
+  Value conform(int index, const Value& value) const;
+
+  /// Throws with a list of the model's inputs after the message.
+  [[noreturn]] void fail_listing_inputs(std::string_view message) const;
+};
+
+}  // namespace runnel
