@@ -17,8 +17,12 @@ class Execution {
   ///
   /// A tensor found in `outputs` is dense memory on offer, which overlaps no input: where it has the right type and
   /// is large enough, the result may be written to its start. Any other result is safe to keep, but may be shared.
+  /// A result lies on the host unless the offer, however small, is in the device's own memory.
   virtual void run(std::span<const Value> inputs, std::span<Value> outputs, RunContext& run) = 0;
 };
+
+/// An offer that only says where a result should lie.
+inline Value empty_offer(MemorySpace space) { return Tensor::wrap(DType::kUint8, nullptr, {0}, {}, nullptr, space); }
 
 /// A compiled graph with its weights. It never changes, so threads share it.
 class Executable : public std::enable_shared_from_this<Executable> {
@@ -35,8 +39,11 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Evaluates the constants too, so that the result does not depend on the model's file.
   virtual std::shared_ptr<const Executable> compile(std::shared_ptr<const Graph> graph) const = 0;
 
-  /// Whether inputs and bound outputs may lie there.
-  virtual bool can_address(MemorySpace space) const { return space == MemorySpace{}; }
+  /// Where carried values stay between runs. Inputs and bound outputs may lie there or on the host.
+  virtual MemorySpace memory() const { return {}; }
+
+  /// A copy in host memory of a dense value that lies in either.
+  virtual Value clone_to_host(const Value& value) const { return value.clone(); }
 };
 
 }  // namespace runnel

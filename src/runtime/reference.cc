@@ -36,7 +36,7 @@ class Interpreter final : public Execution {
     for (const Node* node : graph.nodes()) {
       if (node->is_constant) continue;
       run.check_interrupt();
-      evaluate(*node, values, run);
+      evaluate_node(*node, values, run, subgraphs_);
       for (const Wire& input : node->inputs) {
         if (input && ++reads[input.id()] == input.uses()) values[input.id()] = {};
       }
@@ -45,24 +45,6 @@ class Interpreter final : public Execution {
   }
 
  private:
-  void evaluate(const Node& node, std::vector<Value>& values, RunContext& run) {
-    std::vector<const Value*> inputs;
-    for (const Wire& input : node.inputs) inputs.push_back(input ? &values[input.id()] : nullptr);
-    std::vector<Value*> outputs;
-    for (const Wire& output : node.outputs) outputs.push_back(&values[output.id()]);
-    std::optional<ProfiledStep> profiled;
-    if (run.profile != nullptr) profiled.emplace(run, &node, to_string(node.op), outputs, 0);
-
-    const EvalContext context(inputs, outputs, run, &subgraphs_);
-    const ActualTypes actual(inputs);
-    try {
-      if (!node.op.traits().self_sizing) allocate_outputs(node.op.infer(InferContext(actual.types())), context);
-      node.op.eval(context);
-    } catch (const Error& error) {
-      fail_at(node, actual.types(), error);
-    }
-  }
-
   std::shared_ptr<const InterpretedGraph> compiled_;
   SubgraphExecutions subgraphs_;
 };
@@ -84,6 +66,24 @@ class ReferenceDevice final : public Device {
 };
 
 }  // namespace
+
+void evaluate_node(const Node& node, std::span<Value> values, RunContext& run, SubgraphRunner& subgraphs) {
+  std::vector<const Value*> inputs;
+  for (const Wire& input : node.inputs) inputs.push_back(input ? &values[input.id()] : nullptr);
+  std::vector<Value*> outputs;
+  for (const Wire& output : node.outputs) outputs.push_back(&values[output.id()]);
+  std::optional<ProfiledStep> profiled;
+  if (run.profile != nullptr) profiled.emplace(run, &node, to_string(node.op), outputs, 0);
+
+  const EvalContext context(inputs, outputs, run, &subgraphs);
+  const ActualTypes actual(inputs);
+  try {
+    if (!node.op.traits().self_sizing) allocate_outputs(node.op.infer(InferContext(actual.types())), context);
+    node.op.eval(context);
+  } catch (const Error& error) {
+    fail_at(node, actual.types(), error);
+  }
+}
 
 std::shared_ptr<const Device> make_reference_device(int threads) { return std::make_shared<ReferenceDevice>(threads); }
 

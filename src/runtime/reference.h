@@ -10,4 +10,7 @@ namespace runnel {
 /// no tuned kernels.
 std::shared_ptr<const Device> make_reference_device(int threads);
 
+/// Checks one node and runs its plain evaluation. `values` are by edge id, and get its results.
+void evaluate_node(const Node& node, std::span<Value> values, RunContext& run, SubgraphRunner& subgraphs);
+
 }  // namespace runnel

@@ -71,8 +71,10 @@ SessionState::Carry* SessionState::carry_of(int Carry::* end, int index) {
 }
 
 void SessionState::check_space(std::string_view name, const Value& value) const {
-  require(!value.is_tensor() || model_.device->can_address(value.tensor().space()),
-          "\"{}\" is in memory that the model's device cannot use", name);
+  if (!value.is_tensor() || value.tensor().space() == MemorySpace{}) return;
+  require(value.tensor().space() == model_.device->memory(), "\"{}\" is in memory that the model's device cannot use",
+          name);
+  require(value.tensor().is_dense(), "\"{}\" is on a GPU, so it must be contiguous", name);
 }
 
 void SessionState::name_returned_outputs() {
@@ -123,7 +125,9 @@ void SessionState::carry(std::string_view output, std::string_view input, std::o
   require(!bound_outputs_[carry.output] && !bound_inputs_[carry.input], "a bound input or output cannot be carried");
   require(from.dtype == to.dtype || from.dtype == DType::kUndefined || to.dtype == DType::kUndefined,
           "output \"{}\" is {}, but input \"{}\" takes {}", output, from, input, to);
-  carry.initial = initial ? signature_.conform(carry.input, *initial).clone() : zeros_if_fixed(to);
+  if (initial) check_space(input, *initial);
+  carry.initial =
+      initial ? model_.device->clone_to_host(signature_.conform(carry.input, *initial)) : zeros_if_fixed(to);
   carry.state = carry.initial;
 
   const Carry* same_output = carry_of(&Carry::output, carry.output);
@@ -138,7 +142,7 @@ Value SessionState::state(std::string_view name) {
   for (const Carry& carry : carries_) {
     if (signature_.inputs[carry.input].name != name && signature_.outputs[carry.output].name != name) continue;
     if (!carry.state) fail(ErrorCode::kInvalidState, "\"{}\" has no value until it is fed", name);
-    return carry.state->clone();
+    return model_.device->clone_to_host(*carry.state);
   }
   fail(ErrorCode::kInvalidArgument, "\"{}\" is not carried", name);
 }
@@ -188,8 +192,13 @@ void SessionState::offer_buffers() {
     }
     outputs_[output] = *buffer;
   }
+  const MemorySpace home = model_.device->memory();
   for (Carry& carry : carries_) {
-    if (is_exclusive(carry.spare)) outputs_[carry.output] = carry.spare;
+    if (is_exclusive(carry.spare) && carry.spare.tensor().space() == home) {
+      outputs_[carry.output] = carry.spare;
+    } else if (home != MemorySpace{}) {
+      outputs_[carry.output] = empty_offer(home);
+    }
     carry.spare = {};
   }
 }
