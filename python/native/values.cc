@@ -13,13 +13,36 @@ bool is_list_or_tuple(nb::handle object) {
   return nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object);
 }
 
+constexpr std::array kTypePrefixes = {"int", "uint", "float", "handle", "bfloat", "complex"};  // By DLPack's type code.
+
 DType dtype_of(nb::dlpack::dtype type) {
-  constexpr std::array kPrefixes = {"int", "uint", "float", "handle", "bfloat", "complex"};  // By DLPack's type code.
   if (type == nb::dtype<bool>()) return DType::kBool;
-  const bool is_plain = type.code < kPrefixes.size() && type.lanes == 1 && type.bits >= 8;
-  const auto dtype = is_plain ? dtype_named(fmt::format("{}{}", kPrefixes[type.code], type.bits)) : std::nullopt;
+  const bool is_plain = type.code < kTypePrefixes.size() && type.lanes == 1 && type.bits >= 8;
+  const auto dtype = is_plain ? dtype_named(fmt::format("{}{}", kTypePrefixes[type.code], type.bits)) : std::nullopt;
   require(dtype.has_value(), "a tensor cannot hold DLPack's type {} of {} bits", type.code, type.bits);
   return *dtype;
+}
+
+/// Has a GPU tensor's library order the work that it has queued before CUDA's default stream, which runs wait for.
+nb::object in_stream_order(nb::handle object) {
+  constexpr int kLegacyDefaultStream = 1;
+  const bool is_on_gpu = nb::hasattr(object, "__dlpack_device__") &&
+                         object.attr("__dlpack_device__")()[0].equal(nb::int_(nb::device::cuda::value));
+  return is_on_gpu ? object.attr("__dlpack__")(nb::arg("stream") = kLegacyDefaultStream) : nb::borrow(object);
+}
+
+/// For a tensor on a GPU. A run has ended by the time that it returns, so the elements are ready for any stream.
+nb::object export_dlpack(const Tensor& tensor) {
+  const auto prefix =
+      std::ranges::find_if(kTypePrefixes, [&](auto name) { return to_string(tensor.dtype()).starts_with(name); });
+  const nb::dlpack::dtype number{static_cast<uint8_t>(prefix - kTypePrefixes.begin()),
+                                 static_cast<uint8_t>(8 * element_size(tensor.dtype())), 1};
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  return nb::ndarray<nb::array_api>(tensor.data(), shape.size(), shape.data(), owner, nullptr,
+                                    tensor.dtype() == DType::kBool ? nb::dtype<bool>() : number,
+                                    nb::device::cuda::value, tensor.space().index)
+      .cast();
 }
 
 /// `Access` is `nb::ro` or nothing.
@@ -27,7 +50,7 @@ template <class... Access>
 Tensor import_dlpack(nb::handle object, Lenders& lenders) {
   using Imported = nb::ndarray<Access...>;
   Imported array;
-  if (!nb::try_cast(object, array, /*convert=*/false)) {
+  if (!nb::try_cast(in_stream_order(object), array, /*convert=*/false)) {
     fail(ErrorCode::kInvalidArgument, "this {} does not lend its memory through DLPack", class_name(object));
   }
   lenders.push_back(nb::capsule(new Imported(array), [](void* held) noexcept { delete static_cast<Imported*>(held); }));
@@ -124,7 +147,8 @@ Tensor to_buffer(nb::handle object) {
 
 nb::object to_python(const Value& value) {
   switch (value.kind()) {
-    case Value::Kind::kTensor: return tensor_to_array(value.tensor());
+    case Value::Kind::kTensor:
+      return value.tensor().space() == MemorySpace{} ? tensor_to_array(value.tensor()) : export_dlpack(value.tensor());
     case Value::Kind::kMap: return map_to_dict(value.map());
     case Value::Kind::kSequence: {
       nb::list items;
