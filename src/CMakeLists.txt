@@ -29,3 +29,5 @@ set_source_files_properties(base/info.cc PROPERTIES COMPILE_DEFINITIONS RUNNEL_V
 # runs and loads spend time in, and need them vectorized.
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpu/kernels/*.cc)
 set_source_files_properties(${kernel_sources} base/elements.cc ops/binary.cc ops/quantize.cc ops/sample.cc PROPERTIES COMPILE_OPTIONS -O3)
+
+add_subdirectory(cuda)

@@ -1,6 +1,7 @@
 require_package(GTest libgmock-dev)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX /cuda/emulator/)
 add_executable(runnel_tests ${sources})
 target_include_directories(runnel_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Optimizing the tests themselves would double the time that they take to build.
@@ -11,3 +12,7 @@ add_test(NAME runnel_tests COMMAND runnel_tests WORKING_DIRECTORY ${PROJECT_SOUR
 # Here so that it is linted and free of warnings. A Python test builds it against an installed copy.
 add_executable(classify ../examples/cpp/classify.cc)
 target_link_libraries(classify PRIVATE runnel::runnel)
+
+if(TARGET runnel_cuda)
+  add_subdirectory(cuda/emulator)
+endif()

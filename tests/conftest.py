@@ -5,8 +5,23 @@ from pathlib import Path
 
 import pytest
 
+import runnel
 
-@pytest.fixture(params=["cpu", pytest.param("reference", marks=pytest.mark.any_isa)])
+
+def pytest_collection_modifyitems(items):
+    gpu = next(device for device in runnel.devices() if device.name == "cuda")
+    for item in items:
+        if item.get_closest_marker("gpu") and not gpu.available:
+            item.add_marker(pytest.mark.skip(reason=f"no GPU: {gpu.details['reason']}"))
+
+
+@pytest.fixture(
+    params=[
+        "cpu",
+        pytest.param("reference", marks=pytest.mark.any_isa),
+        pytest.param("cuda", marks=[pytest.mark.any_isa, pytest.mark.gpu]),
+    ]
+)
 def device(request):
     return request.param
 
