@@ -12,10 +12,10 @@ BUILD = build/$(PRESET)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 VENV = .venv/bin
 BENCH_VENV = $(RUNNEL_CACHE)/bench-venv
-CXX_FILES = $(shell find examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.h' -o -name '*.hpp')
+CXX_FILES = $(shell find examples include python src tests -name '*.cc' -o -name '*.cuh' -o -name '*.h' -o -name '*.hpp')
 
 .NOTPARALLEL:
-.PHONY: help demo test test-exported lint format bench zoo install wheel clean configure
+.PHONY: help demo test test-exported lint format bench zoo gpu-check install wheel clean configure
 
 help:  ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -53,6 +53,9 @@ bench: .venv/installed $(BENCH_VENV)/installed configure  ## Time Runnel beside 
 zoo: .venv/installed $(BENCH_VENV)/installed configure  ## Export well-known architectures, and test them against ONNX Runtime
 	$(COMPILE) --target runnel_command
 	folder=$$($(BENCH_VENV)/bin/python -m bench.zoo) && $(BUILD)/bin/runnel test "$$folder"
+
+gpu-check:  ## On a machine with a GPU, test and time the CUDA device; PARTS may be tests or bench
+	tools/gpu_check.sh $(PARTS)
 
 install: configure  ## Install the command, the library and its headers under PREFIX
 	$(COMPILE) --target runnel runnel_command

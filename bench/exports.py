@@ -18,19 +18,23 @@ def timm_classifier(path: Path, name: str) -> None:
 
 
 def seeded_classifier(path: Path, architecture: str) -> None:
+    _export_classifier(seeded_model(architecture), path)
+
+
+def seeded_model(architecture: str) -> nn.Module:
     """A torchvision architecture with seeded weights, which take as long to run as trained ones."""
     torch.manual_seed(0)
-    model = torchvision.models.get_model(architecture, weights=None)
-    _randomize_offsets(model)
+    model: nn.Module = torchvision.models.get_model(architecture, weights=None)
+    randomize_offsets(model)
     _calibrate_batch_norms(model)
-    _export_classifier(model, path)
+    return model
 
 
 def vit_classifier(path: Path, repository: str) -> None:
     from transformers import AutoModelForImageClassification
 
     model = AutoModelForImageClassification.from_pretrained(repository, attn_implementation="eager")
-    _export_classifier(_FirstOutput(model, ["pixel_values"]), path)
+    _export_classifier(FirstOutput(model, ["pixel_values"]), path)
 
 
 def text_encoder(path: Path, repository: str) -> None:
@@ -40,7 +44,7 @@ def text_encoder(path: Path, repository: str) -> None:
     tokens = {name: torch.ones(2, 16, dtype=torch.int64) for name in ("input_ids", "attention_mask", "token_type_ids")}
     # With a full mask, tracing could record a path that ignores the mask.
     tokens["attention_mask"][1, 8:] = 0
-    _export(_FirstOutput(model, list(tokens)), path, tokens, "last_hidden_state", free_axes=["batch", "sequence"])
+    _export(FirstOutput(model, list(tokens)), path, tokens, "last_hidden_state", free_axes=["batch", "sequence"])
 
 
 def whisper_encoder(path: Path, repository: str) -> None:
@@ -48,10 +52,10 @@ def whisper_encoder(path: Path, repository: str) -> None:
 
     encoder = AutoModel.from_pretrained(repository, attn_implementation="eager").encoder
     features = {"input_features": torch.zeros(1, encoder.config.num_mel_bins, 2 * encoder.config.max_source_positions)}
-    _export(_FirstOutput(encoder, list(features)), path, features, "last_hidden_state", free_axes=["batch"])
+    _export(FirstOutput(encoder, list(features)), path, features, "last_hidden_state", free_axes=["batch"])
 
 
-class _FirstOutput(nn.Module):  # type: ignore[misc]
+class FirstOutput(nn.Module):  # type: ignore[misc]
     """Gives a Transformers model the positional inputs and single result that the exporter needs."""
 
     def __init__(self, model: nn.Module, keywords: Sequence[str]) -> None:
@@ -64,7 +68,7 @@ class _FirstOutput(nn.Module):  # type: ignore[misc]
         return result
 
 
-def _randomize_offsets(model: nn.Module) -> None:
+def randomize_offsets(model: nn.Module) -> None:
     """Fresh biases are all zero, which would hide a runtime that drops them."""
     for name, parameter in model.named_parameters():
         if name.endswith("bias"):
@@ -102,6 +106,16 @@ def _export(
     model: nn.Module, path: Path, inputs: Mapping[str, torch.Tensor], output: str, free_axes: Sequence[str]
 ) -> None:
     """Writes one self-contained file, whose leading axes are symbolic and named `free_axes`."""
+    export_onnx(model, path, inputs, [output], {name: dict(enumerate(free_axes)) for name in [*inputs, output]})
+
+
+def export_onnx(
+    model: nn.Module,
+    path: Path,
+    inputs: Mapping[str, torch.Tensor],
+    outputs: Sequence[str],
+    free_axes: Mapping[str, Mapping[int, str]],
+) -> None:
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         # The tracing exporter writes the kind of graph that most published ONNX files have.
@@ -110,8 +124,8 @@ def _export(
             tuple(inputs.values()),
             str(path),
             input_names=list(inputs),
-            output_names=[output],
-            dynamic_axes={name: dict(enumerate(free_axes)) for name in [*inputs, output]},
+            output_names=list(outputs),
+            dynamic_axes=free_axes,
             opset_version=OPSET,
             dynamo=False,
         )
