@@ -182,7 +182,10 @@ void Graph::hold(Wire wire, int count) {
     if (!next || added == 0) continue;
     next.edge_->uses += added;
     Node* node = next.edge_->producer;
-    if (node == nullptr || (node->holds += added) != added) continue;
+    if (node == nullptr) continue;
+    const bool was_live = node->holds > 0;
+    node->holds += added;
+    if (was_live) continue;
     for (const Wire& input : node->inputs) todo.emplace_back(input, 1);
   }
 }
@@ -195,7 +198,9 @@ void Graph::release(Wire wire, int count, FunctionRef<void(const Node&)> on_deat
     if (!next || removed == 0) continue;
     next.edge_->uses -= removed;
     Node* node = next.edge_->producer;
-    if (node == nullptr || (node->holds -= removed) != 0) continue;
+    if (node == nullptr) continue;
+    node->holds -= removed;
+    if (node->holds != 0) continue;
     on_death(*node);
     for (const Wire& input : node->inputs) todo.emplace_back(input, 1);
   }
