@@ -99,8 +99,7 @@ Producer over_rows(const Term& x, const std::string& function, std::function<std
 Term lower_softmax(const Softmax& op, const Call& call) {
   const Axes order = with_axes_last({op.axis}, call.shape.rank());
   const Term x = permuted(call.builder.without_producer(call.operands[0]), order);
-  const Term y =
-      call.result(over_rows(x, "softmax", [op](KernelWriter& /*k*/) { return fmt::format("{}", op.logarithm); }));
+  Term y = call.result(over_rows(x, "softmax", [op](KernelWriter& /*k*/) { return fmt::format("{}", op.logarithm); }));
   if (op.axis == call.shape.rank() - 1) return y;
   const Term result = call.builder.allocate(call.dtype, call.shape, call.dtype);
   call.builder.store(y, permuted(result, order));
