@@ -13,12 +13,12 @@ T& find_or_make(ByGraph<T>& entries, const std::shared_ptr<const Graph>& graph, 
 /// Stands for a subgraph that compiling proved wrong, which is no error until it runs.
 class Refused final : public Executable {
  public:
-  explicit Refused(Error error) : error_(std::move(error)) {}
+  explicit Refused(std::string reason) : reason_(std::move(reason)) {}
 
-  std::unique_ptr<Execution> start() const override { throw error_; }
+  std::unique_ptr<Execution> start() const override { throw Error(ErrorCode::kInvalidArgument, reason_); }
 
  private:
-  Error error_;
+  std::string reason_;
 };
 
 std::shared_ptr<const Executable> compile_or_refuse(const Device& device, const std::shared_ptr<const Graph>& graph) {
@@ -26,7 +26,7 @@ std::shared_ptr<const Executable> compile_or_refuse(const Device& device, const 
     return device.compile(graph);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kInvalidArgument) throw;
-    return std::make_shared<Refused>(error);
+    return std::make_shared<Refused>(error.what());
   }
 }
 

@@ -23,7 +23,7 @@ Formula random_formula(Random& random, const Values& symbols, int depth) {
     const int64_t number = random.integer(-3, 6);
     return random.chance(0.6) ? Formula{Dim::symbol(symbol), symbols.at(symbol)} : Formula{number, number};
   }
-  const Formula a = random_formula(random, symbols, depth - 1);
+  Formula a = random_formula(random, symbols, depth - 1);
   const Formula b = random_formula(random, symbols, random.index(depth));
   switch (random.integer(0, 6)) {
     case 0: return {a.symbolic + b.symbolic, a.value + b.value};
