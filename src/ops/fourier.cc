@@ -22,9 +22,8 @@ void Fourier::eval(const EvalContext& c) const {
   const auto parts = [](std::vector<Complex>& row) {
     return std::span(reinterpret_cast<double*>(row.data()), 2 * row.size());
   };
-  const kissfft<double> shared_plan(length, inverse);
   c.run().for_ranges(x.size() / (2 * length), 20.0 * static_cast<double>(length), [&](Range rows, int /*seat*/) {
-    const kissfft<double> plan = shared_plan;  // A plan has scratch memory.
+    const kissfft<double> plan(length, inverse);  // Not shared, since it has scratch memory.
     std::vector<Complex> signal(length);
     std::vector<Complex> spectrum(length);
     for (int64_t row = rows.begin; row < rows.end; ++row) {

@@ -25,7 +25,7 @@ Wire lower_conv(const Call& call) {
 Wire transposed_patches(Wire image, Wire filters, int64_t groups) {
   const int spatial = filters.rank() - 2;
   const Dim inputs = floor_div(filters.dim(0), groups);
-  const Dim outputs = filters.dim(1);
+  const Dim& outputs = filters.dim(1);
   const Dim taps = product(dims(filters, 2, filters.rank()));
   Dims shape(filters.rank(), 1);
   shape.front() = taps * outputs * groups;

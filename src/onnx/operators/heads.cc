@@ -65,7 +65,7 @@ Wire soft_cap(Wire scores, double cap) { return cap > 0 ? tanh(scores / cap) * c
 
 Wire rotate(Wire x, Wire cos, Wire sin, bool interleaved) {
   expect_rank(cos, 3, "the cosines");
-  const Dim pairs = cos.dim(2);
+  const Dim& pairs = cos.dim(2);
   const Wires parts = split_by_sizes(x, 3, {pairs * 2, x.dim(3) - pairs * 2});
   const int member_axis = interleaved ? 4 : 3;
   const Wire members = split_axis(parts[0], 3, interleaved ? Dims{pairs, 2} : Dims{2, pairs});
