@@ -101,17 +101,20 @@ class Op {
   struct Holder;
 
   template <class T>
-  static constexpr Kind kKind = [] { Kind kind{T::kName, {}, requires {&T::view; }
-};
-if constexpr (requires { T::kTraits; }) kind.traits = T::kTraits;
-return kind;
-}
-();
+  static constexpr Traits traits_of() {
+    if constexpr (requires { T::kTraits; }) return T::kTraits;
+    return {};
+  }
 
-std::shared_ptr<const Interface> held_;
-const Kind* kind_;
-}
-;
+  template <class T>
+  static constexpr bool kIsView = requires { &T::view; };
+
+  template <class T>
+  static constexpr Kind kKind{T::kName, traits_of<T>(), kIsView<T>};
+
+  std::shared_ptr<const Interface> held_;
+  const Kind* kind_;
+};
 
 template <class T>
 struct Op::Holder final : Interface {
