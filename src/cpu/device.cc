@@ -24,10 +24,10 @@ StepPtr first_step(const Target& target, const Node& node) {
 }
 
 StepPtr tuned_step(const Target& target, const Node& node) {
-  if (const auto* cast = node.op.as<Cast>()) return make_step(target, *cast, node);
+  if (StepPtr step = first_step<Cast, TopK>(target, node)) return step;  // These check their own types.
   if (node.outputs.empty() || !is_float_work(node)) return nullptr;
-  return first_step<Attention, Chain, Elementwise, Gru, LayerNorm, Lstm, MatMul, OverlapAdd, Reduce, Resize, Softmax>(
-      target, node);
+  return first_step<Attention, Chain, Elementwise, Gru, LayerNorm, Lstm, MatMul, OverlapAdd, Reduce, Resize, Sample,
+                    Softmax>(target, node);
 }
 
 class CpuDevice final : public Device {

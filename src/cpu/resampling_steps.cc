@@ -1,4 +1,4 @@
-// Resizing, and summing the patches of transposed convolutions.
+// Resizing, sampling, and summing the patches of transposed convolutions.
 #include <algorithm>
 
 #include "cpu/steps.h"
@@ -79,6 +79,71 @@ class ResizeStep final : public Step {
 
   const Target& target_;
   const Resize& op_;
+};
+
+/// Bilinear, on flat images: each point blends the four pixels around it.
+class SampleStep final : public Step {
+ public:
+  SampleStep(const Target& target, const Sample& op) : target_(target), op_(op) {}
+
+  Task prepare(const EvalContext& /*operands*/) const override {
+    return {"sample", [this](const EvalContext& c) {
+              const Tensor& y = c.output();
+              const double nanoseconds = 10 + target_.pass_nanoseconds(static_cast<double>(kTaps * y.dim(2)));
+              c.run().for_ranges(y.dim(0) * y.dim(1), nanoseconds, [&](Range points, int /*seat*/) {
+                for (int64_t first = points.begin; first < points.end; first += kTogether) {
+                  sample(c, {first, std::min(first + kTogether, points.end)});
+                }
+              });
+            }};
+  }
+
+ private:
+  static constexpr int64_t kTaps = 4;
+  static constexpr int64_t kTogether = 64;
+
+  /// The two pixels around a coordinate. One that is not there has the weight 0.
+  struct Neighbours {
+    std::array<int64_t, 2> pixels{};
+    std::array<float, 2> weights{};
+  };
+
+  Neighbours neighbours(float coordinate, int64_t size) const {
+    const double first = std::floor(coordinate);
+    Neighbours found;
+    for (const int side : {0, 1}) {
+      const std::optional<int64_t> pixel = op_.pixel_at(first + side, size);
+      found.pixels[side] = pixel.value_or(0);
+      found.weights[side] = pixel ? static_cast<float>(1 - std::abs(first + side - coordinate)) : 0;
+    }
+    return found;
+  }
+
+  void sample(const EvalContext& c, Range points) const {
+    const Tensor& x = c.input(0);
+    std::array<int64_t, kTogether * kTaps> offsets;
+    std::array<float, kTogether * kTaps> weights;
+    size_t tap = 0;
+    for (int64_t point = points.begin; point < points.end; ++point) {
+      const float* at = c.input(1).data<float>() + 2 * point;
+      const Neighbours down = neighbours(at[0], x.dim(1));
+      const Neighbours across = neighbours(at[1], x.dim(2));
+      const int64_t first_row = point / c.output().dim(1) * x.dim(1);
+      for (int corner = 0; corner < kTaps; ++corner, ++tap) {
+        offsets[tap] = ((first_row + down.pixels[corner / 2]) * x.dim(2) + across.pixels[corner % 2]) * x.dim(3);
+        weights[tap] = down.weights[corner / 2] * across.weights[corner % 2];
+      }
+    }
+    target_.kernels.blend({x.data<float>(),
+                           offsets.data(),
+                           weights.data(),
+                           kTaps,
+                           rows_of(c.output()).from(points.begin),
+                           {points.size(), x.dim(3)}});
+  }
+
+  const Target& target_;
+  const Sample& op_;
 };
 
 /// In one or two dimensions. Each piece of an output row collects what falls on it, so threads never share a sum.
@@ -165,6 +230,12 @@ StepPtr make_step(const Target& target, const Resize& op, const Node& node) {
 
 StepPtr make_step(const Target& target, const OverlapAdd& op, const Node& /*node*/) {
   return op.window.size() == 1 || op.window.size() == 2 ? std::make_unique<OverlapAddStep>(target, op) : nullptr;
+}
+
+StepPtr make_step(const Target& target, const Sample& op, const Node& node) {
+  const bool suits =
+      op.mode == Resize::Mode::kLinear && node.input(0).rank() == 4 && node.input(1).dtype() == DType::kFloat32;
+  return suits ? std::make_unique<SampleStep>(target, op) : nullptr;
 }
 
 Rules resampling_rules() { return {rule("tiling-as-transpose", tiling_as_transpose)}; }

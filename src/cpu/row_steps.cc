@@ -100,6 +100,12 @@ Wire softmax_on_last_axis(const Softmax& op, const Node& node) {
   return move_axis(softmax(move_axis(node.input(0), op.axis, -1), -1, op.logarithm), -1, op.axis);
 }
 
+Wire top_k_on_last_axis(const TopK& op, const Node& node) {
+  const Wire x = node.input(0);
+  if (node.is_constant || x.dtype() != DType::kFloat32 || op.axis == x.rank() - 1) return {};
+  return move_axis(emit(TopK{x.rank() - 1, op.largest}, {move_axis(x, op.axis, -1), node.input(1)}), -1, op.axis);
+}
+
 Wire reduce_neighbours_first(const Reduce& op, const Node& node) {
   if (!is_float_work(node) || are_neighbours(op.axes)) return {};
   const auto gap = std::ranges::adjacent_find(op.axes, [](int a, int b) { return b != a + 1; }) + 1;
@@ -172,6 +178,7 @@ Rules row_rules(const Target& target) {
       rule("fuse-into-norm", fuse_into_norm),
       rule("short-softmax-by-planes", short_softmax_by_planes),
       rule("softmax-on-last-axis", softmax_on_last_axis),
+      rule("top-k-on-last-axis", top_k_on_last_axis),
       rule("reduce-neighbours-first", reduce_neighbours_first),
   };
 }

@@ -13,6 +13,8 @@
 #include "ops/recurrent.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
+#include "ops/sample.h"
+#include "ops/search.h"
 #include "runtime/step.h"
 
 namespace runnel::cpu {
@@ -39,7 +41,9 @@ StepPtr make_step(const Target& target, const MatMul& op, const Node& node);
 StepPtr make_step(const Target& target, const OverlapAdd& op, const Node& node);
 StepPtr make_step(const Target& target, const Reduce& op, const Node& node);
 StepPtr make_step(const Target& target, const Resize& op, const Node& node);
+StepPtr make_step(const Target& target, const Sample& op, const Node& node);
 StepPtr make_step(const Target& target, const Softmax& op, const Node& node);
+StepPtr make_step(const Target& target, const TopK& op, const Node& node);
 StepPtr make_copy_step(const Target& target);
 
 /// Bring softmax, norms and reductions into the forms that their steps take.

@@ -50,16 +50,6 @@ double mirrored(double x, double low, double high) {
   return low + std::abs(std::remainder(x - low, 2 * (high - low)));
 }
 
-/// The pixel that a whole coordinate shows, if any.
-std::optional<int64_t> pixel_at(double at, int64_t size, Sample::Outside outside) {
-  using enum Sample::Outside;
-  const auto last = static_cast<double>(size - 1);
-  if (outside == kEdge) at = std::min(std::max(at, 0.0), last);
-  if (outside == kMirrorAtEdges) at = mirrored(at, -0.5, last + 0.5);
-  if (outside == kMirrorAtCentres) at = mirrored(at, 0, last);
-  return at >= 0 && at <= last ? std::optional(static_cast<int64_t>(at)) : std::nullopt;
-}
-
 /// Refines taps on the earlier axes by one more.
 void add_axis(const Sample& op, double coordinate, int64_t size, const Taps& outer, Taps& taps) {
   const Resize filter{.axes = {}, .mode = op.mode};
@@ -68,7 +58,7 @@ void add_axis(const Sample& op, double coordinate, int64_t size, const Taps& out
   const double first = is_nearest ? std::nearbyint(coordinate) : std::floor(coordinate) - (count == 4 ? 1 : 0);
   taps.clear();
   for (int i = 0; i < count; ++i) {
-    const std::optional<int64_t> pixel = pixel_at(first + i, size, op.outside);
+    const std::optional<int64_t> pixel = op.pixel_at(first + i, size);
     if (!pixel) continue;
     const double weight = is_nearest ? 1 : filter.weight_at(std::abs(first + i - coordinate));
     for (const Tap& tap : outer) taps.push_back({tap.position * size + *pixel, tap.weight * weight});
@@ -166,6 +156,15 @@ void pool_region(const PoolRegions& op, const EvalContext& c, int64_t region, co
 }
 
 }  // namespace
+
+std::optional<int64_t> Sample::pixel_at(double at, int64_t size) const {
+  using enum Sample::Outside;
+  const auto last = static_cast<double>(size - 1);
+  if (outside == kEdge) at = std::min(std::max(at, 0.0), last);
+  if (outside == kMirrorAtEdges) at = mirrored(at, -0.5, last + 0.5);
+  if (outside == kMirrorAtCentres) at = mirrored(at, 0, last);
+  return at >= 0 && at <= last ? std::optional(static_cast<int64_t>(at)) : std::nullopt;
+}
 
 Type Sample::infer(const InferContext& c) const {
   const Type& image = c.tensor(0, kNumbersOrBools);

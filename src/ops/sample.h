@@ -21,6 +21,9 @@ struct Sample {
   Resize::Mode mode = Resize::Mode::kLinear;
   Outside outside = Outside::kZero;
 
+  /// The pixel that a whole coordinate shows on an axis of that size, if any.
+  std::optional<int64_t> pixel_at(double at, int64_t size) const;
+
   bool operator==(const Sample&) const = default;
   Type infer(const InferContext& c) const;
   void eval(const EvalContext& c) const;

@@ -4,6 +4,7 @@ import re
 import warnings
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from onnx.backend.test import BackendTest
@@ -78,6 +79,20 @@ def test_case(case, device):
         for form in FORMS:
             variant, feeds = in_form(form, model, given)
             assert_similar(expected, onnx_backend.prepare(variant, device).run(feeds), case)
+
+
+@pytest.mark.any_isa
+@pytest.mark.parametrize("device", ["cpu", "reference"])
+@pytest.mark.parametrize("case", load_model_tests(kind="real"), ids=lambda case: case.name)
+def test_whole_model(case, device):
+    """The suite's nine classic networks, whose weights are constants and whose input counts up."""
+    path = Path(onnx.__file__).parent.parent / case.url
+    model = runnel.load(path, device=device)
+    shape = model.inputs[0].shape
+    count = np.prod(shape)
+    outputs = model.run((np.arange(count).reshape(shape) / count).astype(np.float32))
+    expected = onnx.numpy_helper.to_array(onnx.load_tensor(path.with_name(f"{path.stem}_output_0.pb")))
+    assert_similar([expected], list(outputs.values()), case)
 
 
 @pytest.mark.any_isa
