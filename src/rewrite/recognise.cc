@@ -12,7 +12,9 @@ namespace {
 using enum UnaryKind;
 
 Pattern clamp(const Pattern& x, double low, double high) {
-  const auto is_that_clamp = [=](Wire wire) { return wire.op<Unary>() && *wire.op<Unary>() == Unary{kClamp, low, high}; };
+  const auto is_that_clamp = [=](Wire wire) {
+    return wire.op<Unary>() && *wire.op<Unary>() == Unary{kClamp, low, high};
+  };
   return Pattern(is_that_clamp, {x});
 }
 
@@ -58,7 +60,8 @@ Rule gelu_tanh() {
   const double slope = std::sqrt(2 / std::numbers::pi);
   const Pattern x;
   const Pattern cubic_term = Pattern::any_of({product_of(x * x, x, kCubic), product_of(x, kCubic, x) * x});
-  const Pattern argument = Pattern::any_of({(x + cubic_term) * slope, product_of(x, slope, product_of(x, kCubic, x) + 1)});
+  const Pattern argument =
+      Pattern::any_of({(x + cubic_term) * slope, product_of(x, slope, product_of(x, kCubic, x) + 1)});
   return rule("gelu-tanh", product_of(x, unary(kTanh, argument) + 1, 0.5),
               [=](const Match& m) { return unary(kGeluTanh, m[x]); });
 }
@@ -67,9 +70,8 @@ Rule normalize() {
   const Pattern x;
   const Pattern epsilon = any_scalar();
   const Pattern deviation = unary(kSqrt, mean_of_last_axis(x * x) + epsilon);
-  return rule("normalize", Pattern::any_of({x / deviation, x * unary(kReciprocal, deviation)}), [=](const Match& m) {
-    return emit(Normalize{*m[epsilon].scalar(), /*centre=*/false}, {m[x]});
-  });
+  return rule("normalize", Pattern::any_of({x / deviation, x * unary(kReciprocal, deviation)}),
+              [=](const Match& m) { return emit(Normalize{*m[epsilon].scalar(), /*centre=*/false}, {m[x]}); });
 }
 
 Wire centre_normalize(const Normalize& op, const Node& node) {
@@ -82,7 +84,13 @@ Wire centre_normalize(const Normalize& op, const Node& node) {
 }  // namespace
 
 Rules recognising_rules() {
-  return {swish(), hard_swish(), hard_sigmoid(), gelu(), gelu_tanh(), normalize(), rule("centre-normalize", centre_normalize)};
+  return {swish(),
+          hard_swish(),
+          hard_sigmoid(),
+          gelu(),
+          gelu_tanh(),
+          normalize(),
+          rule("centre-normalize", centre_normalize)};
 }
 
 }  // namespace runnel

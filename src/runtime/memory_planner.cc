@@ -62,7 +62,9 @@ class Arena {
 }  // namespace
 
 MemoryPlan plan_memory(std::span<const Lifetime> blocks, int64_t alignment) {
-  const auto size_of = [&](size_t block) { return checked_multiply(ceil_div(blocks[block].bytes, alignment), alignment); };
+  const auto size_of = [&](size_t block) {
+    return checked_multiply(ceil_div(blocks[block].bytes, alignment), alignment);
+  };
   std::vector<size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](size_t block) { return blocks[block].first; });

@@ -2,7 +2,8 @@
 
 namespace runnel {
 
-ProfiledStep::ProfiledStep(RunContext& run, const Node* node, std::string kernel, std::span<Value* const> outputs, double flops)
+ProfiledStep::ProfiledStep(RunContext& run, const Node* node, std::string kernel, std::span<Value* const> outputs,
+                           double flops)
     : run_(run), outputs_(outputs), index_(run.profile->size()) {
   StepProfile& step = run.profile->emplace_back(StepProfile{.kernel = std::move(kernel),
                                                             .nodes = node != nullptr ? join(node->origin->nodes) : "",

@@ -13,7 +13,8 @@ namespace runnel {
 /// A flat list of tasks over slots.
 ///
 /// A tensor whose shape follows from the inputs' shapes is *placed*: its slot holds a view into the arena, an input, an
-/// output or a constant. Every other value is *counted*: its slot is empty until a task fills it with memory of its own.
+/// output or a constant. Every other value is *counted*: its slot is empty until a task fills it with memory of its
+/// own.
 struct Schedule {
   struct Entry {
     const Node* node = nullptr;
