@@ -44,7 +44,7 @@ class PreparedChain {
   }
 
   void run(const EvalContext& c) const {
-    std::array<LayerData, DepthFirst::kMostLayers> storage;
+    std::array<LayerData, Chain::kMostStages> storage;
     const std::span data = std::span(storage).first(layers_.size());
     for (size_t i = 0; i < data.size(); ++i) data[i] = bind(chain_.stages[i], c);
     data.front().input = {{c.input(0).data<float>(), strides_[0]}, layers_.front()->geometry().input[kColumns]};
@@ -113,7 +113,7 @@ class ChainStep final : public Step {
 
  private:
   const Chain& chain_;
-  std::array<WinogradWeights, DepthFirst::kMostLayers> derived_;
+  std::array<WinogradWeights, Chain::kMostStages> derived_;
 };
 
 /// Rules matched these by their symbolic shapes, which an empty tensor may not bear out.

@@ -42,6 +42,7 @@ struct Stage {
 /// stay in the cache, they run depth-first, a strip of rows at a time.
 struct Chain {
   static constexpr std::string_view kName = "Chain";
+  static constexpr size_t kMostStages = 4;
   const Target* target;
   std::vector<Stage> stages;
 

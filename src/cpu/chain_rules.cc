@@ -184,13 +184,21 @@ Wire take_program(const Elementwise& op, const Node& node) {
   return {};
 }
 
-/// A product, then a depthwise convolution or pooling, then a pointwise product, or two of those: MobileNet's block. In
-/// a longer chain, each thread would have to compute too many of its neighbour's rows again.
+/// MobileNet's block is the model: a product, a depthwise convolution or pooling, and a pointwise product. A network's
+/// first convolution may come before, and pooling after. Only one window may overlap the rows of an earlier stage, or
+/// each thread would have to compute too many of its neighbour's rows again.
 bool is_worth_joining(const std::vector<Stage>& before, const Stage& next) {
+  constexpr int64_t kFewChannels = 8;
   const Stage& last = before.back();
-  if (last.window.size() != 2 || next.window.size() != 2) return false;
-  if (next.kind != Stage::Kind::kProduct) return before.size() == 1 && last.kind == Stage::Kind::kProduct;
-  return next.is_pointwise() && last.kind == Stage::Kind::kDepthwise;
+  if (last.window.size() != 2 || next.window.size() != 2 || before.size() == Chain::kMostStages) return false;
+  if (next.kind == Stage::Kind::kProduct) {
+    const bool is_stem =
+        before.size() == 1 && last.kind == Stage::Kind::kProduct && provably_less(last.input_channels, kFewChannels);
+    return next.is_pointwise() && (last.kind == Stage::Kind::kDepthwise || is_stem);
+  }
+  if (next.kind == Stage::Kind::kPool && next.window[0].span() <= next.window[0].stride) return true;
+  const auto is_product = [](const Stage& stage) { return stage.kind == Stage::Kind::kProduct; };
+  return std::ranges::all_of(before, is_product);
 }
 
 Wire join_chains(const Chain& op, const Node& node) {

@@ -64,7 +64,7 @@ void DepthFirst::run(std::span<const LayerData> data, RunContext& run) const {
 
 void DepthFirst::run_band(std::span<const LayerData> data, Range band, float* scratch) const {
   const size_t last = layers_.size() - 1;
-  std::array<LayerData, kMostLayers> own{};
+  std::array<LayerData, Chain::kMostStages> own{};
   std::ranges::copy(data, own.begin());
   for (size_t i = 0; i < last; ++i) {
     const Geometry& made = layers_[i]->geometry();
@@ -72,8 +72,8 @@ void DepthFirst::run_band(std::span<const LayerData> data, Range band, float* sc
   }
 
   const int64_t height = layers_.back()->geometry().output[kRows];
-  std::array<int64_t, kMostLayers> done{};
-  std::array<Range, kMostLayers> needed{};
+  std::array<int64_t, Chain::kMostStages> done{};
+  std::array<Range, Chain::kMostStages> needed{};
   for (int64_t row = band.begin; row < band.end; row = needed[last].end) {
     needed[last] = {row, std::min({row + strip_rows_, band.end, (row / height + 1) * height})};
     for (size_t i = last; i-- > 0;) {

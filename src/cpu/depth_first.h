@@ -12,8 +12,6 @@ namespace runnel::cpu {
 /// a band nothing is computed twice; where two bands meet, both compute the rows that their windows share.
 class DepthFirst {
  public:
-  static constexpr size_t kMostLayers = 3;
-
   DepthFirst(const Target& target, std::vector<const StripLayer*> layers, const RunContext& run);
 
   /// Whether this beats running the layers one after another. The results are the same either way.

@@ -153,6 +153,26 @@ TEST(CpuConv, PoolsAStemDepthFirst) {
   }
 }
 
+TEST(CpuConv, TakesAStemThroughFourLayersDepthFirst) {
+  const struct {
+    Shape image;
+    Window depthwise;
+    Window pool;
+  } cases[] = {
+      {{1, 201, 190, 3}, square_window(3), {{2, 2}, {2, 2}}},
+      {{2, 150, 131, 3}, square_window(5), {{2, 3}, {3, 2}}},
+      {{1, 333, 170, 1}, square_window(3, 2), {{2, 2, 1, 1, 0}, {2, 2}}},
+  };
+  for (const auto& c : cases) {
+    Example e;
+    Wire y = unary(kClamp, convolve(e, e.input(c.image), square_window(3, 2), 20), 0, HUGE_VAL);
+    y = convolve(e, convolve(e, y, square_window(1), 27), c.depthwise, 27, 27) + e.weights({27});
+    EXPECT_THAT(expect_agreement(e, {emit(Pool{PoolKind::kMax, c.pool}, {y})}),
+                HasSubstr("depthwise, pool; depth-first"))
+        << to_string(c.image);
+  }
+}
+
 TEST(CpuConv, ChainsSmallLayers) {
   const auto build = [](Example& e) {
     Wire y = e.input({e.random.size(2), e.random.size(20), e.random.size(20), e.random.size(30)});

@@ -15,12 +15,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
 
-/// Stops the compiler from deriving several counters from one, each of which would take a register and an addition.
-template <class T>
-HWY_INLINE void keep_in_one_register(T& counter) {
-  asm("" : "+r"(counter));
-}
-
 /// Walks over memory that is needed next, a few bytes for each step of the arithmetic.
 struct Lookahead {
   const char* next;

@@ -32,6 +32,12 @@ inline constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 3
 HWY_INLINE Vec splat(float value) { return hn::Set(kTag, value); }
 HWY_INLINE Vec zero() { return hn::Zero(kTag); }
 
+/// Stops the compiler from deriving several counters from one, each of which would take a register and an addition.
+template <class T>
+HWY_INLINE void keep_in_one_register(T& counter) {
+  asm("" : "+r"(counter));
+}
+
 /// Loads and stores whole vectors.
 struct Whole {
   static HWY_INLINE Vec load(const float* from) { return hn::LoadU(kTag, from); }

@@ -5,6 +5,8 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/window.cc"
 #include <hwy/foreach_target.h>
 
+#include <algorithm>
+
 #include "cpu/kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -80,12 +82,14 @@ struct AnyTaps {
 
   static HWY_INLINE void add_row(const WindowRow& w, const auto& columns, const float* row, ConstRows taps, auto lanes,
                                  const auto& pick, Vec (&sums)[kPixels]) {
+    const int64_t step = w.stride * columns.pixel_stride;
     for (int64_t tap = 0; tap < w.taps; ++tap) {
       const Vec weight = kCombine == Combine::kWeighted ? lanes.load(taps.row(tap)) : splat(1);
-      RUNNEL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
-        const int64_t column = pixel * w.stride + tap * w.dilation;
-        if (!columns.has(column)) continue;
-        const Vec x = pick(lanes.load(columns.in(row, column)));
+      const float* from = columns.in(row, tap * w.dilation);
+      RUNNEL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel, from += step) {
+        keep_in_one_register(from);
+        if (!columns.has(pixel * w.stride + tap * w.dilation)) continue;
+        const Vec x = pick(lanes.load(from));
         sums[pixel] = kCombine == Combine::kMax ? greater_of(sums[pixel], x) : hn::MulAdd(x, weight, sums[pixel]);
       }
     }
@@ -118,6 +122,42 @@ HWY_INLINE void slide_block(const WindowRow& w, int64_t first_pixel) {
   });
 }
 
+/// The pixels from `first` to `end` of a 3 x 3 convolution at stride 1, all of whose taps lie inside the image. Its
+/// nine weights stay in registers along the row, and each column is loaded once.
+HWY_NOINLINE void slide_inside_3x3(const WindowRow& w, int64_t first, int64_t end) {
+  constexpr int64_t kPiece = 64;  // Keeps the lines that the channels share near.
+  const int64_t step = w.pixel_stride;
+  const int64_t output_step = w.output.stride;
+  const Vec low = splat(w.bounds.low);
+  const Vec high = splat(w.bounds.high);
+  for (; first < end; first += kPiece) {
+    const int64_t count = std::min(kPiece, end - first);
+    for_each_vector(w.extent.columns, [&](int64_t channel, auto lanes) RUNNEL_INLINE {
+      Vec weights[3][3];
+      const float* rows[3];
+      RUNNEL_UNROLL for (int r = 0; r < 3; ++r) {
+        rows[r] = w.rows[r] + (w.first_input + first) * step + channel;
+        RUNNEL_UNROLL for (int tap = 0; tap < 3; ++tap) weights[r][tap] =
+            lanes.load(w.weights + (3 * r + tap) * w.extent.columns + channel);
+      }
+      const Vec bias = w.bias != nullptr ? lanes.load(w.bias + channel) : zero();
+      const auto add_column = [&](int64_t at, int tap, Vec sum) RUNNEL_INLINE {
+        RUNNEL_UNROLL for (int r = 0; r < 3; ++r) sum = hn::MulAdd(lanes.load(rows[r] + at), weights[r][tap], sum);
+        return sum;
+      };
+      Vec older = add_column(step, 1, add_column(0, 0, bias));
+      Vec newer = add_column(step, 0, bias);
+      float* output = w.output.row(first) + channel;
+      for (int64_t at = 2 * step, left = count; left > 0; at += step, output += output_step, --left) {
+        const Vec finished = add_column(at, 2, older);
+        older = add_column(at, 1, newer);
+        newer = add_column(at, 0, bias);
+        lanes.store(clamp(finished, low, high), output);
+      }
+    });
+  }
+}
+
 template <class Taps, class Lanes = OwnLanes>
 void slide(const WindowRow& w) {
   const int64_t block_span = (kPixels - 1) * w.stride + (w.taps - 1) * w.dilation + 1;
@@ -128,6 +168,33 @@ void slide(const WindowRow& w) {
   }
 }
 
+/// The few pixels of such a row that have taps in the padding.
+void slide_edge(const WindowRow& w, int64_t first, int64_t end) {
+  for (int64_t pixel = first; pixel < end; ++pixel) {
+    const Columns<true> columns{w.first_input + pixel, w.input_width, w.pixel_stride};
+    for_each_vector(w.extent.columns, [&](int64_t channel, auto lanes) RUNNEL_INLINE {
+      Vec sum = w.bias != nullptr ? lanes.load(w.bias + channel) : zero();
+      RUNNEL_UNROLL for (int tap = 0; tap < 9; ++tap) {
+        if (!columns.has(tap % 3)) continue;
+        const Vec weight = lanes.load(w.weights + tap * w.extent.columns + channel);
+        sum = hn::MulAdd(lanes.load(columns.in(w.rows[tap / 3] + channel, tap % 3)), weight, sum);
+      }
+      lanes.store(clamp(sum, splat(w.bounds.low), splat(w.bounds.high)), w.output.row(pixel) + channel);
+    });
+  }
+}
+
+/// Which pixels this takes depends on the image alone and never on the piece, since it sums in another order.
+void slide_3x3(const WindowRow& w) {
+  constexpr int64_t kLeastWidth = 24;
+  if (w.row_count != 3 || w.window_rows[2] != 2 || w.input_width < kLeastWidth) return slide<FixedTaps<3, 1>>(w);
+  const int64_t first = std::clamp<int64_t>(-w.first_input, 0, w.extent.rows);
+  const int64_t end = std::clamp<int64_t>(w.input_width - 2 - w.first_input, first, w.extent.rows);
+  slide_inside_3x3(w, first, end);
+  slide_edge(w, 0, first);
+  slide_edge(w, end, w.extent.rows);
+}
+
 void depthwise(const WindowRow& w) {
   struct Variant {
     bool is_grouped;
@@ -136,7 +203,7 @@ void depthwise(const WindowRow& w) {
     void (*kernel)(const WindowRow&);
   };
   static constexpr auto kVariants = std::to_array<Variant>({
-      {false, 3, 1, slide<FixedTaps<3, 1>>},
+      {false, 3, 1, slide_3x3},
       {false, 3, 2, slide<FixedTaps<3, 2>>},
       {false, 5, 1, slide<FixedTaps<5, 1>>},
       {false, 5, 2, slide<FixedTaps<5, 2>>},
