@@ -18,6 +18,13 @@ struct AxisInfo {
   std::string name{};
 };
 
+/// What the integers of a quantized tensor stand for: `scale * (code - zero_point)`.
+struct Quantization {
+  std::vector<float> scale{};         ///< One, or one for each position along `axis`. Empty if not quantized.
+  std::vector<int64_t> zero_point{};  ///< As many as `scale`.
+  int axis = 0;
+};
+
 /// An input or output as the model declares it.
 struct TensorInfo {
   enum class Kind : uint8_t { kTensor, kSequence, kMap, kOptional };
@@ -30,6 +37,9 @@ struct TensorInfo {
   std::optional<std::vector<AxisInfo>> shape{};
   /// What a sequence, map or optional holds.
   std::shared_ptr<const TensorInfo> element{};
+  Quantization quantization{};
+  /// Another name that is accepted: the tensor's own, where `name` is the one that a signature gives it.
+  std::string alias{};
 };
 
 /// The type without the name, as in "float32[N, 3, ?, ?]" or "sequence of int64[...]".
@@ -44,6 +54,7 @@ struct ModelSummary {
   std::vector<TensorInfo> inputs{};
   std::vector<TensorInfo> outputs{};
   Metadata metadata{};
+  std::vector<std::string> signatures{};
   std::map<std::string, int64_t> operators{};  ///< How often each occurs, subgraphs included.
   int64_t weight_count = 0;                    ///< Stored elements.
   int64_t weight_bytes = 0;

@@ -32,6 +32,10 @@ struct LoadOptions {
   std::vector<std::string> outputs{};
   /// Bytes for the weights and all live runs together. 0 sets no limit.
   size_t memory_limit = 0;
+  /// Which of a model's entry points to run. A model with several needs one chosen.
+  std::string signature{};
+  /// Allows a TVM artifact, whose library runs as part of this process.
+  bool trust_native_code = false;
 };
 
 struct RunOptions {
