@@ -23,6 +23,15 @@ def export(function: str, source: str) -> Writer:
     return write
 
 
+def quantized(function: str, source: str) -> Writer:
+    """A writer that gives another model's file to a function of `bench.quantize`."""
+
+    def write(path: Path) -> None:
+        getattr(importlib.import_module("bench.quantize"), function)(path, model_path(source))
+
+    return write
+
+
 SOURCES: dict[str, Writer] = {
     "resnet18": export("timm_classifier", "resnet18.a1_in1k"),
     "resnet50": export("timm_classifier", "resnet50.a1_in1k"),
@@ -34,6 +43,10 @@ SOURCES: dict[str, Writer] = {
     "minilm": download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "whisper_tiny_encoder": export("whisper_encoder", "openai/whisper-tiny"),
     "piper": download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "resnet50_qdq_int8": quantized("static_classifier", "resnet50"),
+    "mobilenet_v2_qdq_int8": quantized("static_classifier", "mobilenet_v2"),
+    "minilm_dynamic_int8": quantized("dynamic", "minilm"),
+    "bert_base_dynamic_int8": quantized("dynamic", "bert_base"),
 }
 
 

@@ -1,0 +1,33 @@
+"""Quantizes ONNX models with ONNX Runtime's quantizer, as its guide advises for each kind of network."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from onnxruntime import quantization  # type: ignore[import-untyped, unused-ignore]
+
+from bench.inputs import Feed, normal
+
+CALIBRATION_IMAGES = 4
+
+
+class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, feeds: Iterable[Feed]) -> None:
+        self._feeds = iter(feeds)
+
+    def get_next(self) -> Feed | None:
+        return next(self._feeds, None)
+
+
+def static_classifier(path: Path, source: Path) -> None:
+    """QDQ form, with int8 activations and per-channel int8 weights."""
+    random = np.random.default_rng(1)
+    feeds = ({"input": normal(1, 3, 224, 224)(random)} for _ in range(CALIBRATION_IMAGES))
+    prepared = path.with_suffix(".prepared.onnx")
+    quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
+    quantization.quantize_static(prepared, path, _Calibration(feeds), per_channel=True)
+
+
+def dynamic(path: Path, source: Path) -> None:
+    """Weights in int8, and activations quantized on each run."""
+    quantization.quantize_dynamic(source, path)
