@@ -80,6 +80,7 @@ std::vector<Type> infer_results(const Op& op, std::span<const Type* const> input
   std::vector<Type> results = op.infer(InferContext(inputs));
   std::ranges::for_each(results, check_sizes);
   if (op.traits().impure || op.traits().self_sizing || !std::ranges::all_of(results, is_small)) return results;
+  if (op.traits().lazy && results[0].rank() > 1) return results;
 
   if (std::ranges::all_of(inputs, [](const Type* input) { return input == nullptr || input->value; })) {
     fold(op, inputs, results);

@@ -22,6 +22,8 @@ struct Traits {
   bool arithmetic = false;
   /// It makes its outputs itself and checks its own inputs, so a run need not infer first.
   bool self_sizing = false;
+  /// Even a small constant result stays a recipe, unless it is a vector, so that rules see how weights are stored.
+  bool lazy = false;
   /// Bit `i` is set if the output is made of input `i`'s elements and the operator never looks at their values. Bit 31
   /// stands for all later inputs too. This is how symbolic contents pass through.
   uint32_t moved_inputs = 0;

@@ -1,5 +1,6 @@
 #include "ops/quantize.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/narrow_float.h"
@@ -10,11 +11,16 @@ namespace {
 
 constexpr TypeSet kFloat32s{[](DType dtype) { return dtype == DType::kFloat32; }, "float32"};
 constexpr TypeSet kInt32s{[](DType dtype) { return dtype == DType::kInt32; }, "int32"};
-constexpr TypeSet kCodes{[](DType dtype) { return is_number(dtype) && bit_width(dtype) <= (is_float(dtype) ? 8 : 32); },
-                         "integers of up to 32 bits or floats of up to 8"};
+constexpr TypeSet kUint8s{[](DType dtype) { return dtype == DType::kUint8; }, "uint8"};
+constexpr TypeSet kBytes{[](DType dtype) { return dtype == DType::kInt8 || dtype == DType::kUint8; }, "int8 or uint8"};
+constexpr TypeSet kIntegerCodes{[](DType dtype) { return is_integer(dtype) && bit_width(dtype) <= 16; },
+                                "integers of up to 16 bits"};
+constexpr TypeSet kAnyCodes{
+    [](DType dtype) { return is_number(dtype) && bit_width(dtype) <= (is_float(dtype) ? 8 : 32); },
+    "integers of up to 32 bits or floats of up to 8"};
 
 Type result_type(const InferContext& c, const TypeSet& input, DType dtype) {
-  const Dims parameters = broadcast_dims(c.tensor(1, kFloat32s).shape, c.tensor(2, kCodes).shape);
+  const Dims parameters = broadcast_dims(c.tensor(1, kFloat32s).shape, c.tensor(2, kAnyCodes).shape);
   return Type::tensor(dtype, broadcast_dims(c.tensor(0, input).shape, parameters));
 }
 
@@ -69,7 +75,7 @@ void Quantize::eval(const EvalContext& c) const {
 
 Type Dequantize::infer(const InferContext& c) const {
   c.tensor_like(2, 0);
-  return result_type(c, kCodes, DType::kFloat32);
+  return result_type(c, kAnyCodes, DType::kFloat32);
 }
 
 void Dequantize::eval(const EvalContext& c) const {
@@ -81,6 +87,40 @@ Type Requantize::infer(const InferContext& c) const { return result_type(c, kInt
 void Requantize::eval(const EvalContext& c) const {
   const Encoder encode(c.output().dtype(), /*saturate=*/true);
   map_elements(c, [&](double sum, float scale, double zero) { return encode(static_cast<float>(sum) * scale, zero); });
+}
+
+Type Centre::infer(const InferContext& c) const {
+  return Type::tensor(DType::kInt32,
+                      broadcast_dims(c.tensor(0, kIntegerCodes).shape, c.tensor(1, kIntegerCodes).shape));
+}
+
+void Centre::eval(const EvalContext& c) const {
+  map_blocks<int64_t>(c, [](std::span<int64_t> codes, std::span<const int64_t> zero_points) {
+    std::ranges::transform(codes, zero_points, codes.begin(), std::minus());
+  });
+}
+
+Type FlipSign::infer(const InferContext& c) const {
+  const Type& codes = c.tensor(0, kBytes);
+  return Type::tensor(codes.dtype == DType::kInt8 ? DType::kUint8 : DType::kInt8, codes.shape);
+}
+
+void FlipSign::eval(const EvalContext& c) const {
+  const std::span codes(c.input(0).data(), c.input(0).size());
+  std::ranges::transform(codes, c.output().data(), [](std::byte code) { return code ^ std::byte{0x80}; });
+}
+
+Type Recode::infer(const InferContext& c) const {
+  c.tensor_like(1, 0);
+  c.expect_rank(1, 1);
+  c.expect_dim(1, 0, kCodes);
+  return c.tensor(0, kUint8s).plain();
+}
+
+void Recode::eval(const EvalContext& c) const {
+  const std::span codes(c.input(0).data<uint8_t>(), c.input(0).size());
+  const uint8_t* table = c.input(1).data<uint8_t>();
+  std::ranges::transform(codes, c.output().data<uint8_t>(), [table](uint8_t code) { return table[code]; });
 }
 
 }  // namespace runnel

@@ -1,7 +1,7 @@
 // Between real numbers and their quantized codes. Input 1 is a float32 scale and input 2 a zero point of the codes'
 // type, and both broadcast with input 0. Rounding goes to the nearest code, ties to even, and saturates.
 //
-// A quantized product is MatMul or Conv on int32 codes less their zero points, an int32 bias, and Requantize.
+// A quantized product is MatMul or Conv on centred codes, an int32 bias, and Dequantize or Requantize.
 #pragma once
 
 #include "graph/graph.h"
@@ -22,6 +22,7 @@ struct Quantize {
 /// (code - zero point) * scale, as float32.
 struct Dequantize {
   static constexpr std::string_view kName = "Dequantize";
+  static constexpr Traits kTraits{.lazy = true};
 
   bool operator==(const Dequantize&) const = default;
   Type infer(const InferContext& c) const;
@@ -33,6 +34,35 @@ struct Requantize {
   static constexpr std::string_view kName = "Requantize";
 
   bool operator==(const Requantize&) const = default;
+  Type infer(const InferContext& c) const;
+  void eval(const EvalContext& c) const;
+};
+
+/// code - zero point, as int32. The zero point is input 1.
+struct Centre {
+  static constexpr std::string_view kName = "Centre";
+  static constexpr Traits kTraits{.lazy = true};
+
+  bool operator==(const Centre&) const = default;
+  Type infer(const InferContext& c) const;
+  void eval(const EvalContext& c) const;
+};
+
+/// Between int8 and uint8 codes that stand for the same numbers, once the zero point is flipped too: 128 apart.
+struct FlipSign {
+  static constexpr std::string_view kName = "FlipSign";
+
+  bool operator==(const FlipSign&) const = default;
+  Type infer(const InferContext& c) const;
+  void eval(const EvalContext& c) const;
+};
+
+/// Any function of uint8 codes. Input 1 is its table of 256 codes.
+struct Recode {
+  static constexpr std::string_view kName = "Recode";
+  static constexpr int64_t kCodes = 256;
+
+  bool operator==(const Recode&) const = default;
   Type infer(const InferContext& c) const;
   void eval(const EvalContext& c) const;
 };

@@ -49,10 +49,7 @@ Quantized Quantized::dynamically(Wire x) {
 
 Wire Quantized::real() const { return emit(Dequantize{}, {codes, scale, zero_point}); }
 
-Wire Quantized::centred() const {
-  const Wire wide = cast(codes, DType::kInt32);
-  return zero_point.scalar() == 0 ? wide : wide - cast(zero_point, DType::kInt32);
-}
+Wire Quantized::centred() const { return emit(Centre{}, {codes, zero_point}); }
 
 Wire real_product(const Quantized& a, const Quantized& b) {
   return as_float32(matmul(a.centred(), b.centred())) * (a.scale * b.scale);
