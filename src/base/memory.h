@@ -31,11 +31,13 @@ class MemoryBudget {
   Block take(size_t bytes);
   void give_back(Block block);
 
+  /// Counts memory that was not taken from here. Fails, counting nothing, if that would pass the limit.
+  void count(size_t bytes);
+
   /// Spare blocks never take the total past the most that was in use at once. This frees them, and forgets that peak.
   void release_spares();
 
  private:
-  void count(size_t bytes);
   void trim_spares(size_t most_bytes);
 
   size_t limit_;

@@ -10,11 +10,11 @@
 
 #include "graph/op.h"
 #include "graph/origin.h"
-#include "graph/stored_tensor.h"
 
 namespace runnel {
 
 class Graph;
+class StoredTensor;
 struct Node;
 
 /// One value of a graph: an input, or a result of a node.

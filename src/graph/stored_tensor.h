@@ -21,13 +21,19 @@ class StoredTensor {
   /// The bytes that such a tensor takes in a file.
   static int64_t packed_size(DType dtype, const Shape& shape);
 
-  /// The elements. Where it can, this borrows the file's own bytes, and then has no owner.
+  /// The elements. Where it can, this borrows the stored bytes, and then has an owner only if they are lasting.
   Tensor tensor() const;
+
+  /// The elements as a file holds them, not yet checked. Strings have no such form.
+  Bytes bytes() const;
+
+  /// Where the elements were found; empty if they were given as a tensor, or have been detached.
+  const Bytes& storage() const { return bytes_; }
 
   /// Lets the system drop the pages that `tensor` touched.
   void release_pages() const { bytes_.release_pages(); }
 
-  /// Stops depending on the file, for a tensor that may be read after loading has ended.
+  /// Takes a copy of bytes that are not lasting, for a tensor that may be read after loading has ended.
   void detach();
 
  private:
