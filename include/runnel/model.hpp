@@ -98,10 +98,10 @@ class RUNNEL_API Session {
   /// shape starts at zero and any other must be fed once. Feeding the input replaces the state.
   void carry(std::string_view output, std::string_view input, std::optional<Value> initial = std::nullopt);
 
-  /// A copy of the carried value with that input or output name.
+  /// A copy of the variable, or of the carried value, with that input or output name.
   Value state(std::string_view name) const;
 
-  /// Restores the initial state. Bindings stay.
+  /// Restores the initial state and variables. Bindings stay.
   void reset();
 
   /// A run that fails leaves the state as it was.
@@ -122,6 +122,12 @@ class RUNNEL_API Model {
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
   const Metadata& metadata() const;
+  /// The names of all the entry points in the model's file.
+  const std::vector<std::string>& signatures() const;
+  /// What the model keeps from run to run. A session reads these with `state`, and feeding one replaces it.
+  const std::vector<TensorInfo>& variables() const;
+  /// Whether it has variables, and so runs only through a session.
+  bool stateful() const { return !variables().empty(); }
   /// The most threads that one run uses.
   int threads() const;
 

@@ -6,10 +6,22 @@
 #include "native/arrays.h"
 
 namespace runnel::python {
+namespace {
+
+const TensorInfo* find_input(const Model& model, std::string_view name) {
+  for (const auto key : {&TensorInfo::name, &TensorInfo::alias}) {
+    for (const std::vector<TensorInfo>* infos : {&model.inputs(), &model.variables()}) {
+      if (const auto found = std::ranges::find(*infos, name, key); found != infos->end()) return &*found;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 Value to_input(const Model& model, std::string_view name, nb::handle object, Lenders& lenders) {
-  const auto info = std::ranges::find(model.inputs(), name, &TensorInfo::name);
-  if (info == model.inputs().end()) return {};
+  const TensorInfo* info = find_input(model, name);
+  if (info == nullptr) return {};
   try {
     return to_value(object, *info, lenders);
   } catch (const Error& error) {

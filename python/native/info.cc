@@ -2,12 +2,14 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <array>
 
 #include "base/error.h"
 #include "native/arrays.h"
 #include "native/values.h"
+#include "runnel/quantization.hpp"
 
 namespace runnel::python {
 namespace {
@@ -23,6 +25,19 @@ nb::object describe_shape(const std::vector<AxisInfo>& axes) {
   return nb::tuple(sizes);
 }
 
+/// None, one number, or a tuple of several.
+template <class T>
+nb::object describe_parameters(const std::vector<T>& values) {
+  if (values.size() <= 1) return values.empty() ? nb::none() : nb::cast(values[0]);
+  return nb::tuple(nb::cast(values));
+}
+
+template <class T>
+std::vector<T> to_parameters(nb::handle values) {
+  if (values.is_none()) return {};
+  return nb::isinstance<nb::tuple>(values) ? nb::cast<std::vector<T>>(values) : std::vector{nb::cast<T>(values)};
+}
+
 }  // namespace
 
 nb::object describe(const TensorInfo& info) {
@@ -32,7 +47,10 @@ nb::object describe(const TensorInfo& info) {
       "name"_a = to_python(info.name),
       "dtype"_a = info.dtype != DType::kUndefined ? nb::borrow(numpy_dtype(info.dtype)) : none,
       "shape"_a = info.shape ? describe_shape(*info.shape) : none, "kind"_a = kKinds.at(static_cast<size_t>(info.kind)),
-      "element"_a = info.element ? describe(*info.element) : none);
+      "element"_a = info.element ? describe(*info.element) : none,
+      "scale"_a = describe_parameters(info.quantization.scale),
+      "zero_point"_a = describe_parameters(info.quantization.zero_point), "axis"_a = info.quantization.axis,
+      "alias"_a = info.alias.empty() ? none : to_python(info.alias));
 }
 
 TensorInfo to_info(nb::handle object) {
@@ -42,6 +60,8 @@ TensorInfo to_info(nb::handle object) {
   if (nb::cast<std::string>(object.attr("kind")) != "tensor" || object.attr("dtype").is_none()) return info;
   Lenders lenders;
   info.dtype = to_value(from_module("numpy", "empty")(0, object.attr("dtype")), {}, lenders).dtype();
+  info.quantization = {to_parameters<float>(object.attr("scale")), to_parameters<int64_t>(object.attr("zero_point")),
+                       nb::cast<int>(object.attr("axis"))};
   if (object.attr("shape").is_none()) return info;
   std::vector<AxisInfo>& shape = info.shape.emplace();
   for (const nb::handle size : object.attr("shape")) {
@@ -50,6 +70,17 @@ TensorInfo to_info(nb::handle object) {
                              : AxisInfo{.size = nb::cast<std::optional<int64_t>>(size)});
   }
   return info;
+}
+
+void define_quantization(nb::module_& module) {
+  for (const auto& [name, convert] : {std::pair{"quantize", &quantize}, std::pair{"dequantize", &dequantize}}) {
+    module.def(name, [convert](nb::handle object, nb::handle values) {
+      TensorInfo info = to_info(object);
+      info.name = to_text(object.attr("name"));
+      const nb::object array = as_array(values);
+      return tensor_to_array(convert(info, array_to_tensor(array)));
+    });
+  }
 }
 
 }  // namespace runnel::python

@@ -10,7 +10,10 @@ inline nb::object from_module(const char* module, const char* name) { return nb:
 
 nb::object describe(const TensorInfo& info);
 
-/// Reads the element type and shape of a tensor's description. Any other kind says nothing.
+/// Reads the element type, shape and quantization of a tensor's description. Any other kind says nothing.
 TensorInfo to_info(nb::handle object);
+
+/// What `TensorInfo.quantize` and `dequantize` call.
+void define_quantization(nb::module_& module);
 
 }  // namespace runnel::python

@@ -43,6 +43,12 @@ nb::list describe_all(const std::vector<TensorInfo>& infos) {
   return list;
 }
 
+nb::list list_signatures(const Model& model) {
+  nb::list names;
+  for (const std::string& name : model.signatures()) names.append(to_python(name));
+  return names;
+}
+
 nb::list describe_devices() {
   const nb::object make = from_module("runnel.info", "DeviceInfo");
   nb::list list;
@@ -58,14 +64,15 @@ std::string represent(const Model& model) {
 }
 
 Model load_model(nb::handle source, const std::string& device, const std::string& precision, std::optional<int> threads,
-                 nb::handle outputs, std::optional<double> memory_limit) {
+                 nb::handle outputs, std::optional<double> memory_limit, nb::handle signature) {
   require(precision == "full" || precision == "fast", R"(precision is "full" or "fast", not "{}")", precision);
   require(memory_limit.value_or(1) >= 1, "memory_limit must be a positive number of bytes, or None");
   const LoadOptions options{.device = device,
                             .precision = precision == "fast" ? Precision::kFast : Precision::kFull,
                             .threads = threads.value_or(0),
                             .outputs = to_names(outputs),
-                            .memory_limit = static_cast<size_t>(std::min(memory_limit.value_or(0), 0x1p62))};
+                            .memory_limit = static_cast<size_t>(std::min(memory_limit.value_or(0), 0x1p62)),
+                            .signature = signature.is_none() ? "" : to_text(signature)};
   const auto load_without_gil = [&](const auto& from) {
     const WithoutGil released;
     return load(from, options);
@@ -118,7 +125,7 @@ void define_session(nb::module_& module) {
       .def("carry", &BoundSession::carry, "output"_a, "input"_a, "initial"_a = nb::none(),
            "Makes `output` of each run the `input` of the next, and stops returning it.\n\n"
            "Without `initial`, an input of fixed shape starts at zero, and any other must be fed once.")
-      .def("state", &BoundSession::state, "name"_a, "A copy of the carried value with that input or output name.")
+      .def("state", &BoundSession::state, "name"_a, "A copy of the variable or carried value with that name.")
       .def("reset", &BoundSession::reset, "Restores the initial state. Bindings stay.");
 }
 
@@ -129,6 +136,9 @@ void define_model(nb::module_& module) {
   type.def_prop_ro("inputs", [](const Model& model) { return describe_all(model.inputs()); })
       .def_prop_ro("outputs", [](const Model& model) { return describe_all(model.outputs()); })
       .def_prop_ro("metadata", [](const Model& model) { return text_dict(model.metadata()); })
+      .def_prop_ro("signatures", &list_signatures, "The names of all the entry points in the model's file.")
+      .def_prop_ro("variables", [](const Model& model) { return describe_all(model.variables()); })
+      .def_prop_ro("stateful", &Model::stateful, "Whether it has variables, and so runs only through a session.")
       .def_prop_ro("threads", &Model::threads, "The most threads that one run uses.")
       .def(
           "session", [](const Model& model) { return BoundSession(model); }, "A new session on this model.")
@@ -140,10 +150,11 @@ void define_model(nb::module_& module) {
 void define_functions(nb::module_& module) {
   module.def("load", &load_model, "source"_a, nb::kw_only(), "device"_a = "cpu", "precision"_a = "full",
              "threads"_a = nb::none(), "outputs"_a = nb::none(), "memory_limit"_a = nb::none(),
+             "signature"_a = nb::none(),
              "Reads and compiles a model from a path or from bytes.\n\n"
              "`device` is a name from devices(), and `precision` is \"full\" or \"fast\". `threads` caps one run.\n"
              "`outputs` replaces the model's own, and may name inner tensors. `memory_limit` is in bytes, for the\n"
-             "weights and all live runs together.");
+             "weights and all live runs together. `signature` chooses among a TFLite model's entry points.");
   module.def("register_op", &register_python_op, "domain"_a, "name"_a, "function"_a, "infer"_a = nb::none(),
              "Adds an operator for the models that are loaded from now on.\n\n"
              "`function(*inputs, **attributes)` gives one array or a tuple of them. `infer` takes and gives\n"
@@ -166,4 +177,5 @@ NB_MODULE(_native, module) {
   define_session(module);
   define_model(module);
   define_functions(module);
+  define_quantization(module);
 }

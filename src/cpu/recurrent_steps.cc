@@ -129,7 +129,8 @@ class RecurrentStep : public Step {
 
 class LstmStep final : public RecurrentStep {
  public:
-  using RecurrentStep::RecurrentStep;
+  LstmStep(const Target& target, const Lstm& op)
+      : RecurrentStep(target, op, "lstm"), cell_clip_(static_cast<float>(op.cell_clip)) {}
 
  private:
   enum Gate : uint8_t { kInput, kOutput, kForget, kCandidate };
@@ -151,9 +152,14 @@ class LstmStep final : public RecurrentStep {
     cell.apply(Opcode::kMultiply, candidate, cell.gate(step.gates, kInput), candidate);
     cell.apply(Opcode::kMultiply, memory, cell.gate(step.gates, kForget), memory);
     cell.apply(Opcode::kAdd, memory, candidate, memory);
+    if (cell_clip_ != HUGE_VALF) {
+      target_.kernels.apply(Opcode::kClamp, {{memory}, {memory}, memory, cell.extent, -cell_clip_, cell_clip_});
+    }
     cell.apply(Opcode::kTanh, memory, memory, candidate);
     cell.apply(Opcode::kMultiply, candidate, cell.gate(step.gates, kOutput), step.after);
   }
+
+  float cell_clip_;
 };
 
 class GruStep final : public RecurrentStep {
@@ -198,7 +204,9 @@ bool is_usual(const T& op, const Node& node) {
 }  // namespace
 
 StepPtr make_step(const Target& target, const Lstm& op, const Node& node) {
-  return is_usual(op, node) && !node.input(Lstm::kPeepholes) ? std::make_unique<LstmStep>(target, op, "lstm") : nullptr;
+  Lstm unclipped = op;
+  unclipped.cell_clip = HUGE_VAL;
+  return is_usual(unclipped, node) && !node.input(Lstm::kPeepholes) ? std::make_unique<LstmStep>(target, op) : nullptr;
 }
 
 StepPtr make_step(const Target& target, const Gru& op, const Node& node) {

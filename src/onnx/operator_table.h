@@ -42,6 +42,7 @@ inline constexpr auto kNewestOpsets = std::to_array<std::pair<std::string_view, 
     {"ai.onnx.preview", 1},
     {"ai.onnx.preview.training", 1},
     {"com.microsoft", 1},
+    {"runnel", 1},
 });
 
 /// An unknown operator is an error.
@@ -74,6 +75,7 @@ OperatorTable control_operators();
 OperatorTable convolution_operators();
 OperatorTable einsum_operators();
 OperatorTable experimental_operators();
+OperatorTable extension_operators();
 OperatorTable gguf_operators();
 OperatorTable gradient_operators();
 OperatorTable indexing_operators();

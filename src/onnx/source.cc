@@ -89,6 +89,11 @@ class DependencyWalk {
 
 }  // namespace
 
+TensorInfo as_shown(TensorInfo info) {
+  if (!info.alias.empty()) std::swap(info.name, info.alias);
+  return info;
+}
+
 std::string qualified_type(const SourceNode& node) {
   return node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
 }

@@ -57,8 +57,16 @@ struct SourceModel {
   Opsets opsets{};
   std::string producer{};
   Metadata metadata{};
+  /// Its inputs and outputs are named as its values. One with an alias is shown to users under that: see `as_shown`.
   SourceGraph graph{};
+  /// The entry points of the file, of which `graph` is one.
+  std::vector<std::string> signatures{};
+  /// The first value of each variable. The graph's last inputs take the variables, and its last outputs update them.
+  std::vector<TensorPtr> variables{};
 };
+
+/// With the alias, if any, as the name. Unlike the names of values, an output's alias may be an input's too.
+TensorInfo as_shown(TensorInfo info);
 
 /// As in `"conv1" (Conv)`, or `#3 (Conv)` for a node with no name.
 std::string to_string(const SourceNode& node);

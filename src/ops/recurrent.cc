@@ -167,6 +167,7 @@ void Lstm::eval(const EvalContext& c) const {
       };
       const double admitted = gate(0);
       cell[i] = (coupled ? 1 - admitted : gate(2)) * cell[i] + admitted * g(s.clipped(gates[3 * s.size + i]));
+      cell[i] = std::min(std::max(cell[i], -cell_clip), cell_clip);
       hidden[i] = gate(1) * h(cell[i]);
     }
   });

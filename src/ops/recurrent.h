@@ -95,6 +95,8 @@ struct Lstm : Recurrence {
   GateFunction h{GateFunction::Kind::kTanh};
   /// Whether 1 - f(i) takes the place of f(k).
   bool coupled = false;
+  /// Bounds the magnitude of the new cell state.
+  double cell_clip = HUGE_VAL;
 
   bool operator==(const Lstm&) const = default;
   std::vector<Type> infer(const InferContext& c) const;

@@ -12,6 +12,10 @@ LoadedModel::~LoadedModel() {
 }
 
 Outputs LoadedModel::run(std::span<const Input> inputs, const RunOptions& options) const {
+  if (!signature.variables.empty()) {
+    fail(ErrorCode::kInvalidState,
+         "the model keeps state from run to run, so it runs through a session: call session()");
+  }
   std::unique_ptr<SessionState> session;
   {
     const std::lock_guard lock(mutex_);

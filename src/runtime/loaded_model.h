@@ -21,6 +21,7 @@ class LoadedModel {
 
   Signature signature;
   Metadata metadata;
+  std::vector<std::string> signatures;
   int threads = 1;
   std::shared_ptr<MemoryBudget> budget;
   std::shared_ptr<const Device> device;

@@ -46,6 +46,8 @@ void Session::carry(std::string_view output, std::string_view input, std::option
 const std::vector<TensorInfo>& Model::inputs() const { return model_->signature.inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return model_->signature.outputs; }
 const Metadata& Model::metadata() const { return model_->metadata; }
+const std::vector<std::string>& Model::signatures() const { return model_->signatures; }
+const std::vector<TensorInfo>& Model::variables() const { return model_->signature.variables; }
 int Model::threads() const { return model_->threads; }
 Outputs Model::run(std::span<const Input> inputs, const RunOptions& options) const {
   return model_->run(inputs, options);

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "base/strided.h"
+#include "runnel/quantization.hpp"
 
 namespace runnel {
 namespace {
@@ -15,7 +16,8 @@ std::optional<Value> zeros_if_fixed(const TensorInfo& info) {
     if (!axis.size) return std::nullopt;
     shape.push_back(*axis.size);
   }
-  return Tensor::zeros(info.dtype, shape);
+  return info.quantization.scale.empty() ? Tensor::zeros(info.dtype, shape)
+                                         : quantize(info, Tensor::zeros(DType::kFloat32, shape));
 }
 
 void apply_options(const RunOptions& options, RunContext& run) {
@@ -58,10 +60,13 @@ SessionState::SessionState(const LoadedModel& model, std::shared_ptr<const Loade
       signature_(model.signature),
       execution_(model.executable->start()),
       run_(model.threads),
-      bound_inputs_(signature_.inputs.size()),
-      bound_outputs_(signature_.outputs.size()),
-      inputs_(signature_.inputs.size()),
-      outputs_(signature_.outputs.size()) {
+      bound_inputs_(signature_.inputs.size() + signature_.variables.size()),
+      bound_outputs_(signature_.outputs.size() + signature_.variables.size()),
+      inputs_(bound_inputs_.size()),
+      outputs_(bound_outputs_.size()) {
+  auto input = static_cast<int>(signature_.inputs.size());
+  auto output = static_cast<int>(signature_.outputs.size());
+  for (const Value& initial : signature_.initial_values) carries_.push_back({output++, input++, initial, initial, {}});
   name_returned_outputs();
 }
 
@@ -120,6 +125,7 @@ void SessionState::bind_output(std::string_view name, Tensor buffer) {
 void SessionState::carry(std::string_view output, std::string_view input, std::optional<Value> initial) {
   const Claim claim(*this);
   Carry carry{signature_.output_index(output), signature_.input_index(input), {}, {}, {}};
+  require(carry.input < std::ssize(signature_.inputs), "\"{}\" is a variable, which the model carries itself", input);
   const TensorInfo& from = signature_.outputs[carry.output];
   const TensorInfo& to = signature_.inputs[carry.input];
   require(!bound_outputs_[carry.output] && !bound_inputs_[carry.input], "a bound input or output cannot be carried");
@@ -139,8 +145,9 @@ void SessionState::carry(std::string_view output, std::string_view input, std::o
 
 Value SessionState::state(std::string_view name) {
   const Claim claim(*this);
+  const auto is_it = [&](const TensorInfo& info) { return info.name == name || (info.alias == name && !name.empty()); };
   for (const Carry& carry : carries_) {
-    if (signature_.inputs[carry.input].name != name && signature_.outputs[carry.output].name != name) continue;
+    if (!is_it(signature_.input(carry.input)) && !is_it(signature_.output(carry.output))) continue;
     if (!carry.state) fail(ErrorCode::kInvalidState, "\"{}\" has no value until it is fed", name);
     return model_.device->clone_to_host(*carry.state);
   }
@@ -154,17 +161,17 @@ void SessionState::reset() {
 
 void SessionState::gather_inputs(std::span<const Input> fed) {
   const auto take = [&](int input, const Value& value) {
-    check_space(signature_.inputs[input].name, value);
+    check_space(signature_.input(input).name, value);
     inputs_[input] = signature_.conform(input, value);
   };
-  if (fed.size() > inputs_.size() && fed.back().name.empty()) {
+  if (fed.size() > signature_.inputs.size() && fed.back().name.empty()) {
     signature_.fail_listing_inputs(fmt::format("{} inputs were given", fed.size()));
   }
   is_fed_.assign(inputs_.size(), false);
   for (int position = 0; position < std::ssize(fed); ++position) {
-    const bool by_position = fed[position].name.empty() && position < std::ssize(inputs_);
+    const bool by_position = fed[position].name.empty() && position < std::ssize(signature_.inputs);
     const int input = by_position ? position : signature_.input_index(fed[position].name);
-    require(!is_fed_[input], "input \"{}\" is given twice", signature_.inputs[input].name);
+    require(!is_fed_[input], "input \"{}\" is given twice", signature_.input(input).name);
     is_fed_[input] = true;
     take(input, fed[position].value);
   }
@@ -175,8 +182,8 @@ void SessionState::gather_inputs(std::span<const Input> fed) {
     const std::optional<Value>& standing = carry != nullptr ? carry->state : bound_inputs_[input];
     if (standing) {
       take(input, *standing);
-    } else if (signature_.inputs[input].kind != TensorInfo::Kind::kOptional) {
-      signature_.fail_listing_inputs(fmt::format("input \"{}\" is missing", signature_.inputs[input].name));
+    } else if (signature_.input(input).kind != TensorInfo::Kind::kOptional) {
+      signature_.fail_listing_inputs(fmt::format("input \"{}\" is missing", signature_.input(input).name));
     }
   }
 }
@@ -188,7 +195,7 @@ void SessionState::offer_buffers() {
     for (int input = 0; input < std::ssize(inputs_); ++input) {
       require(!inputs_[input].is_tensor() || !may_overlap(*buffer, inputs_[input].tensor()),
               "the buffer for output \"{}\" overlaps input \"{}\"", signature_.outputs[output].name,
-              signature_.inputs[input].name);
+              signature_.input(input).name);
     }
     outputs_[output] = *buffer;
   }

@@ -57,27 +57,41 @@ std::optional<Value> conform_value(const TensorInfo& info, const Value& value) {
   return fits ? std::optional(value.clone()) : std::nullopt;
 }
 
+/// A name goes before another's alias.
+std::optional<int> index_among(const std::vector<TensorInfo>& infos, std::string_view name) {
+  auto found = std::ranges::find(infos, name, &TensorInfo::name);
+  if (found == infos.end() && !name.empty()) found = std::ranges::find(infos, name, &TensorInfo::alias);
+  return found != infos.end() ? std::optional(static_cast<int>(found - infos.begin())) : std::nullopt;
+}
+
 }  // namespace
+
+const TensorInfo& Signature::input(int index) const {
+  return index < std::ssize(inputs) ? inputs[index] : variables[index - inputs.size()];
+}
+
+const TensorInfo& Signature::output(int index) const {
+  return index < std::ssize(outputs) ? outputs[index] : variables[index - outputs.size()];
+}
 
 void Signature::fail_listing_inputs(std::string_view message) const {
   fail(ErrorCode::kInvalidArgument, "{}{}", message, listing("inputs", inputs));
 }
 
 int Signature::input_index(std::string_view name) const {
-  const auto found = std::ranges::find(inputs, name, &TensorInfo::name);
-  if (found != inputs.end()) return static_cast<int>(found - inputs.begin());
+  if (const std::optional<int> found = index_among(inputs, name)) return *found;
+  if (const std::optional<int> found = index_among(variables, name)) return static_cast<int>(inputs.size()) + *found;
   if (weight_names.contains(name)) fail_listing_inputs(fmt::format("\"{}\" is a weight, which cannot be fed", name));
   fail_listing_inputs(fmt::format("there is no input named \"{}\"", name));
 }
 
 int Signature::output_index(std::string_view name) const {
-  const auto found = std::ranges::find(outputs, name, &TensorInfo::name);
-  if (found != outputs.end()) return static_cast<int>(found - outputs.begin());
+  if (const std::optional<int> found = index_among(outputs, name)) return *found;
   fail(ErrorCode::kInvalidArgument, "there is no output named \"{}\"{}", name, listing("outputs", outputs));
 }
 
 Value Signature::conform(int index, const Value& value) const {
-  const TensorInfo& info = inputs[index];
+  const TensorInfo& info = input(index);
   if (std::optional<Value> conformed = conform_value(info, value)) return *std::move(conformed);
   const bool has_wrong_type = value.is_tensor() && value.dtype() != info.dtype;
   const bool has_wrong_shape = value.is_tensor() && info.kind == TensorInfo::Kind::kTensor && !has_wrong_type;

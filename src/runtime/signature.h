@@ -16,8 +16,14 @@ struct Signature {
   std::vector<TensorInfo> outputs;
   /// Only to say why one of these cannot be fed.
   std::set<std::string, std::less<>> weight_names;
+  /// An execution takes these after the inputs, and gives them after the outputs. They are numbered so here too.
+  std::vector<TensorInfo> variables{};
+  std::vector<Value> initial_values{};
 
-  /// An unknown name is an error that lists the right ones.
+  const TensorInfo& input(int index) const;
+  const TensorInfo& output(int index) const;
+
+  /// By name or alias. An unknown one is an error that lists the right ones.
   int input_index(std::string_view name) const;
   int output_index(std::string_view name) const;
 

@@ -92,6 +92,7 @@ Terms lower_lstm(const Lstm& op, const Call& call) {
 }
 
 bool accepts_recurrence(const Node& node) {
+  if (const Lstm* lstm = node.op.as<Lstm>(); lstm != nullptr && lstm->cell_clip != HUGE_VAL) return false;
   return has_float32_result(node) && provably_less(node.input(kWeights).dim(1), kLargestState + 1);
 }
 

@@ -112,6 +112,7 @@ Wires gru(const Direction& direction) {
 Wires lstm(const Direction& direction) {
   Lstm op;
   op.coupled = direction.call().flag("input_forget");
+  op.cell_clip = direction.call().real("cell_clip", HUGE_VAL);
   return direction.run(op, {&Lstm::f, &Lstm::g, &Lstm::h}, direction.summed_biases(),
                        {direction.state(kCell), direction.part(kPeepholes)});
 }
