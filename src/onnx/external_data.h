@@ -15,6 +15,9 @@ class ExternalData {
   /// Without a path, as for a model given as bytes, any external data is an error.
   explicit ExternalData(std::optional<std::filesystem::path> model = std::nullopt) : model_(std::move(model)) {}
 
+  /// For a model within a larger file, which is the only `location` that it may name.
+  ExternalData(const std::string& location, const Bytes& file) : files_{{location, file}} {}
+
   /// `entries` are a tensor's "location", "offset" and "length". Without a length, it takes `default_length` bytes.
   Bytes read(const std::map<std::string, std::string>& entries, uint64_t default_length);
 

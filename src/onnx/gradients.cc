@@ -5,8 +5,8 @@
 namespace runnel::onnx {
 namespace {
 
-bool is_gradient(const NodePtr& node) {
-  return node->op_type == "Gradient" && node->domain == "ai.onnx.preview.training";
+bool is_gradient(const SourceNode& node) {
+  return node.op_type == "Gradient" && node.domain == "ai.onnx.preview.training";
 }
 
 /// The values that an attribute names. A missing one is reported when the node is lowered.
@@ -27,17 +27,22 @@ GraphPtr body_of(const SourceNode& gradient, const SourceGraph& graph) {
   const auto is_input = [&](const std::string& name) {
     return std::ranges::count(body.inputs, name, &TensorInfo::name) != 0;
   };
-  std::erase_if(body.nodes,
-                [&](const NodePtr& node) { return is_gradient(node) || std::ranges::any_of(node->outputs, is_input); });
+  std::erase_if(body.nodes, [&](const NodePtr& node) {
+    return is_gradient(*node) || std::ranges::any_of(node->outputs, is_input);
+  });
   body.nodes = needed_nodes(body);
   return std::make_shared<SourceGraph>(std::move(body));
 }
 
 }  // namespace
 
+bool is_gradient_body(const SourceNode& node, const Attribute& attribute) {
+  return is_gradient(node) && attribute.name == "body";
+}
+
 void attach_gradient_bodies(SourceGraph& graph) {
   for (NodePtr& node : graph.nodes) {
-    if (!is_gradient(node)) continue;
+    if (!is_gradient(*node)) continue;
     SourceNode with_body = *node;
     with_body.attributes.push_back({"body", body_of(*node, graph)});
     node = std::make_shared<SourceNode>(std::move(with_body));

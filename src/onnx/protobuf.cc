@@ -47,6 +47,11 @@ int64_t Field::integer() const {
   return static_cast<int64_t>(bits);
 }
 
+uint64_t Field::fixed64() const {
+  expect(*this, Encoding::kFixed64);
+  return bits;
+}
+
 float Field::real() const {
   expect(*this, Encoding::kFixed32);
   return std::bit_cast<float>(static_cast<uint32_t>(bits));

@@ -20,6 +20,7 @@ struct Field {
   Bytes payload{};
 
   int64_t integer() const;
+  uint64_t fixed64() const;
   float real() const;
   const Bytes& bytes() const;
   std::string text() const;

@@ -1,8 +1,11 @@
 // Field numbers are those of onnx.proto.
 #include "onnx/reader.h"
 
+#include <bit>
+
 #include "base/dtype.h"
 #include "base/error.h"
+#include "onnx/extensions.h"
 #include "onnx/functions.h"
 #include "onnx/gradients.h"
 #include "onnx/protobuf.h"
@@ -64,15 +67,32 @@ TensorInfo read_type(const Bytes& message, int depth) {
   return info;
 }
 
+void check_quantization(const TensorInfo& info) {
+  const auto& [scales, zero_points, axis] = info.quantization;
+  const bool has_axis = info.shape && axis >= 0 && axis < std::ssize(*info.shape);
+  if (scales.size() == zero_points.size() && (scales.size() <= 1 || has_axis)) return;
+  fail(ErrorCode::kParse, "the quantization of \"{}\" does not suit it", info.name);
+}
+
 TensorInfo read_value_info(const Bytes& message) {
   enum : uint8_t { kName = 1, kType = 2 };
   TensorInfo info;
-  std::string name;
   for_each_field(message, [&](const Field& field) {
-    if (field.number == kName) name = field.text();
     if (field.number == kType) info = read_type(field.bytes(), 0);
   });
-  info.name = name;
+  std::vector<double> scales;
+  for_each_field(message, [&](const Field& field) {
+    switch (field.number) {
+      case kName: info.name = field.text(); break;
+      case extension::kAlias: info.alias = field.text(); break;
+      case extension::kScales: field.append_reals_to<float>(scales); break;
+      case extension::kZeroPoints: field.append_to(info.quantization.zero_point); break;
+      case extension::kAxis: info.quantization.axis = static_cast<int>(field.integer()); break;
+      default: break;
+    }
+  });
+  info.quantization.scale.assign(scales.begin(), scales.end());
+  check_quantization(info);
   return info;
 }
 
@@ -174,6 +194,7 @@ class GraphReader {
         case kOpType: node->op_type = field.text(); break;
         case kAttribute: node->attributes.push_back(read_attribute(field.bytes(), depth)); break;
         case kOverload: node->overload = field.text(); break;
+        case extension::kPosition: node->position = static_cast<int>(field.integer()); break;
         case kDomain: node->domain = standard_domain(field.text()); break;
         default: break;
       }
@@ -214,6 +235,8 @@ class GraphReader {
         case kFloats: field.append_reals_to<float>(holding<std::vector<double>>(attribute)); break;
         case kInts: field.append_to(holding<std::vector<int64_t>>(attribute)); break;
         case kStrings: holding<std::vector<std::string>>(attribute).push_back(field.text()); break;
+        case extension::kDouble: attribute.value = std::bit_cast<double>(field.fixed64()); break;
+        case extension::kDoubles: field.append_reals_to<double>(holding<std::vector<double>>(attribute)); break;
         default: break;
       }
     });
@@ -251,6 +274,7 @@ SourceModel read_model(const Bytes& bytes, ExternalData external) {
         break;
       }
       case kMetadata: model.metadata.insert(read_entry(field.bytes())); break;
+      case extension::kVariable: model.variables.push_back(read_tensor(field.bytes(), external).tensor); break;
       case kGraph:
         model.graph = GraphReader(external).read_graph(field.bytes(), 0);
         has_graph = true;
@@ -259,6 +283,9 @@ SourceModel read_model(const Bytes& bytes, ExternalData external) {
     }
   });
   if (!has_graph) fail(ErrorCode::kParse, "it holds no graph");
+  if (model.variables.size() > std::min(model.graph.inputs.size(), model.graph.outputs.size())) {
+    fail(ErrorCode::kParse, "it has more variables than inputs or outputs");
+  }
   // Opsets came with IR version 3, and are stored after the graph.
   if (model.opsets.empty() && model.ir_version >= 3) {
     fail(ErrorCode::kParse, "it names no opset; it may have been cut short");
