@@ -16,6 +16,7 @@ add_compile_options(-Wall -Wextra -Wshadow)
 
 include(cmake/Require.cmake)
 add_subdirectory(src)
+include(cmake/EngineDigest.cmake)
 add_subdirectory(src/cli)
 include(cmake/Install.cmake)
 

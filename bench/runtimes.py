@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 from bench.inputs import Feed
 
@@ -21,14 +22,20 @@ class Runtime:
     load: Callable[[Path, int, Sequence[Feed]], Run]
 
 
+def import_runtime(module: str) -> ModuleType:
+    """With telemetry off. OpenVINO sends an event unless its telemetry package cannot be imported."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    return importlib.import_module(module)
+
+
 def _load_runnel(path: Path, threads: int, _feeds: Sequence[Feed]) -> Run:
-    run: Run = importlib.import_module("runnel").load(str(path), threads=threads).run
+    run: Run = import_runtime("runnel").load(str(path), threads=threads).run
     return run
 
 
 def _load_onnxruntime(path: Path, threads: int, _feeds: Sequence[Feed]) -> Run:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    onnxruntime = importlib.import_module("onnxruntime")
+    onnxruntime = import_runtime("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
@@ -37,9 +44,7 @@ def _load_onnxruntime(path: Path, threads: int, _feeds: Sequence[Feed]) -> Run:
 
 
 def _load_openvino(path: Path, threads: int, feeds: Sequence[Feed]) -> Run:
-    # Importing OpenVINO sends an event, unless its telemetry package cannot be imported.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    core = importlib.import_module("openvino").Core()
+    core = import_runtime("openvino").Core()
     model = core.read_model(path)
     if len(feeds) == 1 and model.is_dynamic():
         # OpenVINO is fastest with static shapes, and the comparison is with each peer at its best.

@@ -141,11 +141,18 @@ class RUNNEL_API Model {
   /// Frees the buffers that earlier calls of `run` left for reuse.
   void release_memory() const;
 
+  /// Writes a .runnel file: the whole model, and its weights as they are packed for this CPU. The file appears whole
+  /// or not at all.
+  void save(const std::filesystem::path& path) const;
+
  private:
+  friend class LoadedModel;
+
   std::shared_ptr<const LoadedModel> model_;
 };
 
-/// Reads and compiles a model. It does not depend on the file or the bytes afterwards.
+/// Reads and compiles a model. The bytes may then be freed, and the file deleted or replaced. Writing into the file
+/// makes `save` fail if it is large, and runs too if they read it: a large .runnel file, or a table of over 1 GiB.
 RUNNEL_API Model load(const std::filesystem::path& path, const LoadOptions& options = {});
 RUNNEL_API Model load(std::span<const std::byte> bytes, const LoadOptions& options = {});
 

@@ -8,6 +8,7 @@
 #include "native/arrays.h"
 #include "native/custom_op.h"
 #include "native/info.h"
+#include "native/saving.h"
 #include "native/session.h"
 
 namespace runnel::python {
@@ -73,17 +74,12 @@ Model load_model(nb::handle source, const std::string& device, const std::string
                             .outputs = to_names(outputs),
                             .memory_limit = static_cast<size_t>(std::min(memory_limit.value_or(0), 0x1p62)),
                             .signature = signature.is_none() ? "" : to_text(signature)};
-  const auto load_without_gil = [&](const auto& from) {
-    const WithoutGil released;
-    return load(from, options);
-  };
-  if (PyObject_CheckBuffer(source.ptr()) != 0) {
-    const nb::bytes bytes(source);  // Copies all but `bytes`, since another thread could change those meanwhile.
-    return load_without_gil(std::span(static_cast<const std::byte*>(bytes.data()), bytes.size()));
-  }
+  // This copies all but `bytes`, since another thread could change those meanwhile.
+  if (PyObject_CheckBuffer(source.ptr()) != 0) return load_bytes(nb::bytes(source), options);
   std::filesystem::path path;
   require(nb::try_cast(source, path), "a model is loaded from a path or from bytes, not from {}", class_name(source));
-  return load_without_gil(path);
+  const WithoutGil released;
+  return load(path, options);
 }
 
 nb::dict run_model(const Model& model, nb::handle inputs, nb::handle outputs, std::optional<double> timeout,
@@ -133,6 +129,7 @@ void define_model(nb::module_& module) {
   nb::class_<Model> type(module, "Model", "A compiled model. Any number of threads may run it at once.",
                          nb::is_weak_referenceable());
   define_run(type, &run_model);
+  define_saving(type);
   type.def_prop_ro("inputs", [](const Model& model) { return describe_all(model.inputs()); })
       .def_prop_ro("outputs", [](const Model& model) { return describe_all(model.outputs()); })
       .def_prop_ro("metadata", [](const Model& model) { return text_dict(model.metadata()); })

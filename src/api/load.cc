@@ -4,7 +4,7 @@
 #include <new>
 
 #include "api/devices.h"
-#include "api/read.h"
+#include "api/save.h"
 #include "base/cpu_limits.h"
 #include "onnx/lower.h"
 #include "runtime/loaded_model.h"
@@ -69,14 +69,45 @@ Signature signature_of(const onnx::SourceModel& model, const Graph& graph) {
   return signature;
 }
 
-}  // namespace
+void for_each_weight(const onnx::SourceModel& source, FunctionRef<void(StoredTensor&)> visit) {
+  onnx::for_each_tensor(source.graph, visit);
+  for (const onnx::TensorPtr& variable : source.variables) visit(*variable);
+}
 
-Model compile_model(onnx::SourceModel source, const LoadOptions& options) {
+void watch_lasting_files(const EntryPoint& entry_point, LoadedModel& model) {
+  for_each_weight(*model.source, [&](const StoredTensor& tensor) { model.watch(tensor.storage()); });
+  for (const PackedWeights& packed : entry_point.packed) {
+    for (const auto& [key, bytes] : packed.constants) model.watch(bytes);
+  }
+}
+
+/// A model keeps its source, to be saved or built upon. Large weights stay where they lie, if that place has an owner:
+/// in a file they take no memory.
+void keep_weights(const onnx::SourceModel& source) {
+  size_t total = 0;
+  for_each_weight(source, [&](const StoredTensor& tensor) { total += tensor.storage().size(); });
+  for_each_weight(source, [&](StoredTensor& tensor) {
+    if (total <= kSmallModel || !tensor.storage().owner()) tensor.detach();
+  });
+}
+
+/// Likewise for a whole file.
+ModelFile kept(ModelFile file) {
+  if (file.bytes.size() > kSmallModel && file.bytes.owner()) return file;
+  const Tensor copy = Tensor::wrap(DType::kUint8, file.bytes.data(), {std::ssize(file.bytes)}).clone();
+  file.bytes = Bytes({copy.data(), copy.byte_size()}, copy.owner());
+  return file;
+}
+
+std::shared_ptr<LoadedModel> compile_entry_point(EntryPoint entry_point, const LoadOptions& options) {
   require(options.threads >= 0 && options.threads <= kMaxThreads, "threads must be from 0 to {}, not {}", kMaxThreads,
           options.threads);
-  if (!options.outputs.empty()) choose_outputs(source, options.outputs);
+  if (!options.outputs.empty()) choose_outputs(entry_point.source, options.outputs);
 
-  const auto model = std::make_shared<LoadedModel>();
+  auto model = std::make_shared<LoadedModel>();
+  model->loaded_with = options;
+  model->source = std::make_shared<onnx::SourceModel>(std::move(entry_point.source));
+  const onnx::SourceModel& source = *model->source;
   model->metadata = source.metadata;
   model->signatures = source.signatures;
   model->threads = options.threads != 0 ? options.threads : default_thread_count().count;
@@ -84,6 +115,8 @@ Model compile_model(onnx::SourceModel source, const LoadOptions& options) {
   model->budget = std::make_shared<MemoryBudget>(options.memory_limit);
   try {
     const BudgetScope budget(&model->budget);
+    model->constants = std::make_shared<ConstantCache>(usable_constants(entry_point.packed, *model));
+    const ConstantCache::Scope constants(model->constants);
     const std::shared_ptr<const Graph> graph = onnx::lower(source);
     model->signature = signature_of(source, *graph);
     model->executable = model->device->compile(graph);
@@ -94,15 +127,41 @@ Model compile_model(onnx::SourceModel source, const LoadOptions& options) {
     fail(ErrorCode::kOutOfMemory, "loading the model ran out of memory");
   }
   model->budget->release_spares();
+  watch_lasting_files(entry_point, *model);
+  return model;
+}
+
+}  // namespace
+
+Model compile_model(onnx::SourceModel source, const LoadOptions& options) {
+  return Model(compile_entry_point({std::move(source)}, options));
+}
+
+Model load(const ModelFile& file, const LoadOptions& options) {
+  const std::shared_ptr<LoadedModel> model = compile_entry_point(read_entry_point(file, options.signature), options);
+  keep_weights(*model->source);
+  if (model->signatures.size() > 1) {
+    model->read_signature = [whole = kept(file)](const std::string& signature) {
+      whole.bytes.check();
+      return read_entry_point(whole, signature).source;
+    };
+  }
+  if (model->files.empty()) file.bytes.release_pages();
   return Model(model);
 }
 
 Model load(const std::filesystem::path& path, const LoadOptions& options) {
-  return compile_model(read_source(path), options);
+  return load(ModelFile::open(path), options);
 }
 
 Model load(std::span<const std::byte> bytes, const LoadOptions& options) {
-  return compile_model(read_source(bytes), options);
+  return load(ModelFile{Bytes(bytes)}, options);
+}
+
+const onnx::SourceModel& source_of(const Model& model) {
+  const std::shared_ptr<const onnx::SourceModel>& source = LoadedModel::of(model).source;
+  if (!source) fail(ErrorCode::kUnsupported, "a TVM artifact is native code, so it cannot be saved or built upon");
+  return *source;
 }
 
 }  // namespace runnel

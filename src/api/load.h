@@ -1,11 +1,19 @@
 #pragma once
 
-#include "onnx/source.h"
+#include "api/read.h"
 #include "runnel/model.hpp"
 
 namespace runnel {
 
-/// Lowers and compiles a source model, wherever it came from.
+/// Lowers and compiles a source model, wherever it came from. The model keeps `source`, so its tensors must own their
+/// elements, or lie in bytes that have an owner.
 Model compile_model(onnx::SourceModel source, const LoadOptions& options);
+
+/// Bytes that have an owner are kept alive where they are large. Others are copied.
+Model load(const ModelFile& file, const LoadOptions& options);
+
+/// What a model was compiled from, with the outputs that its options chose. Large weights still lie in their file:
+/// reading them is an error if that has been rewritten since. A TVM artifact has no source, which is an error too.
+const onnx::SourceModel& source_of(const Model& model);
 
 }  // namespace runnel

@@ -1,5 +1,6 @@
 #include "api/read.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -29,7 +30,7 @@ constexpr auto kLookAlikes = std::to_array<LookAlike>({
 });
 
 std::string explain(const Bytes& bytes, const Error& error) {
-  const std::string_view content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view content = bytes.text();
   if (content.empty()) return "it is empty";
   for (const LookAlike& kind : kLookAlikes) {
     if (content.size() > kind.offset && content.substr(kind.offset).starts_with(kind.mark)) {
@@ -49,14 +50,35 @@ onnx::SourceModel read_bytes(const Bytes& bytes, std::string_view what, onnx::Ex
   }
 }
 
-}  // namespace
-
-onnx::SourceModel read_source(const std::filesystem::path& path) {
-  return read_bytes(Bytes::map_file(path), fmt::format("\"{}\"", path.string()), onnx::ExternalData(path));
+std::string name_of(const ModelFile& file) {
+  return file.path ? fmt::format("\"{}\"", file.path->string()) : "the data";
 }
 
-onnx::SourceModel read_source(std::span<const std::byte> bytes) {
-  return read_bytes(Bytes(bytes), "the data", onnx::ExternalData());
+EntryPoint choose_entry_point(std::vector<EntryPoint> all, const std::string& signature) {
+  const auto found = std::ranges::find(all, signature, &EntryPoint::signature);
+  if (found != all.end()) return std::move(*found);
+  if (signature.empty() && all.size() == 1) return std::move(all[0]);
+  const std::vector<std::string>& names = all[0].source.signatures;
+  require(!signature.empty(), "the model has several signatures; choose one of: {}", join(names));
+  fail(ErrorCode::kInvalidArgument, "there is no signature \"{}\"; the model has {}", signature,
+       names.empty() ? "none" : join(names));
+}
+
+}  // namespace
+
+EntryPoint read_entry_point(const ModelFile& file, const std::string& signature) {
+  const std::string name = name_of(file);
+  if (is_compiled_file(file.bytes)) return choose_entry_point(read_compiled_file(file.bytes, name), signature);
+  return {read_bytes(file.bytes, name, onnx::ExternalData(file.path))};
+}
+
+std::vector<std::string> signatures_of(const ModelFile& file) {
+  if (!is_compiled_file(file.bytes)) return {};
+  return read_compiled_file(file.bytes, name_of(file))[0].source.signatures;
+}
+
+onnx::SourceModel read_source(const std::filesystem::path& path) {
+  return read_entry_point(ModelFile::open(path), {}).source;
 }
 
 }  // namespace runnel

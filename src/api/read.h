@@ -2,15 +2,24 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
+#include <optional>
 
-#include "onnx/source.h"
+#include "api/compiled_file.h"
 
 namespace runnel {
 
-onnx::SourceModel read_source(const std::filesystem::path& path);
+struct ModelFile {
+  Bytes bytes;
+  std::optional<std::filesystem::path> path{};  ///< Absent for a model given as bytes.
 
-/// The result points into `bytes`.
-onnx::SourceModel read_source(std::span<const std::byte> bytes);
+  static ModelFile open(const std::filesystem::path& path) { return {Bytes::map_file(path), path}; }
+};
+
+/// The result points into the file. A model with several signatures needs one named.
+EntryPoint read_entry_point(const ModelFile& file, const std::string& signature);
+
+std::vector<std::string> signatures_of(const ModelFile& file);
+
+onnx::SourceModel read_source(const std::filesystem::path& path);
 
 }  // namespace runnel

@@ -6,11 +6,12 @@
 namespace runnel {
 namespace {
 
-std::string describe_format(const onnx::SourceModel& model) {
+std::string describe_format(const ModelFile& file, const onnx::SourceModel& model) {
   const auto describe = [](const auto& opset) {
     return fmt::format(", {} {}", opset.first.empty() ? "opset" : opset.first, opset.second);
   };
-  return fmt::format("ONNX (IR {}{})", model.ir_version, join(model.opsets, "", describe));
+  const std::string onnx = fmt::format("ONNX (IR {}{})", model.ir_version, join(model.opsets, "", describe));
+  return is_compiled_file(file.bytes) ? fmt::format("Runnel (version {}), from {}", kCompiledFileVersion, onnx) : onnx;
 }
 
 /// With each free size taken as 1. None if the model cannot take that, or if its work depends on data.
@@ -36,12 +37,15 @@ std::optional<double> count_work(const Graph& graph) {
 }  // namespace
 
 ModelSummary summarize(const std::filesystem::path& path) {
-  const onnx::SourceModel model = read_source(path);
-  ModelSummary summary{.format = describe_format(model),
+  const ModelFile file = ModelFile::open(path);
+  const std::vector<std::string> signatures = signatures_of(file);
+  const onnx::SourceModel model = read_entry_point(file, signatures.empty() ? "" : signatures[0]).source;
+  ModelSummary summary{.format = describe_format(file, model),
                        .producer = model.producer,
                        .inputs = model.graph.inputs,
                        .outputs = model.graph.outputs,
-                       .metadata = model.metadata};
+                       .metadata = model.metadata,
+                       .signatures = signatures};
   onnx::for_each_graph(model.graph, [&](const onnx::SourceGraph& graph) {
     for (const onnx::NodePtr& node : graph.nodes) ++summary.operators[qualified_type(*node)];
   });

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "cli/bench.h"
+#include "cli/compile.h"
 #include "cli/describe.h"
 #include "cli/json.h"
 #include "cli/numbers.h"
@@ -149,6 +150,15 @@ void add_test(CLI::App& app, Invocation& invocation) {
   });
 }
 
+void add_compile(CLI::App& app, Invocation& invocation) {
+  const auto options = std::make_shared<CompileCommand>();
+  CLI::App& command = add_command(app, "compile", "Write a .runnel file, which loads at once", invocation);
+  command.add_option("-o", options->file, "Where to write (default: beside the model)")->type_name("FILE");
+  add_model_and_inputs(command, options->model);
+  command.footer("Sizes from --shape or from inputs get their weights ready too. The file still takes any others.");
+  command.callback([options, &invocation] { invocation.print(execute(*options)); });
+}
+
 void add_devices(CLI::App& app, Invocation& invocation) {
   add_command(app, "devices", "List the devices, and why any cannot be used", invocation).callback([&invocation] {
     invocation.print(devices());
@@ -179,7 +189,7 @@ int run_command_line(const std::vector<std::string>& arguments) {
   app.require_subcommand(0, 1);
   app.footer("`runnel COMMAND --help` lists a command's options.");
   app.get_formatter()->column_width(32);
-  for (const auto add : {add_run, add_info, add_bench, add_test, add_devices}) add(app, invocation);
+  for (const auto add : {add_run, add_info, add_bench, add_test, add_compile, add_devices}) add(app, invocation);
   try {
     std::vector<std::string> stack = join_channel_values(arguments);
     std::ranges::reverse(stack);

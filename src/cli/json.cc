@@ -5,6 +5,7 @@
 
 #include "base/elements.h"
 #include "cli/bench.h"
+#include "cli/compile.h"
 #include "cli/files.h"
 #include "cli/run.h"
 #include "cli/test.h"
@@ -144,6 +145,10 @@ void print_json(const BenchReport& report) {
     json["steps"] = array_of(report.profile->steps, step_json);
   }
   print(json);
+}
+
+void print_json(const CompileReport& report) {
+  print({{"file", report.file}, {"bytes", report.bytes}, {"seconds", report.seconds}});
 }
 
 void print_json(const TestReport& report) {

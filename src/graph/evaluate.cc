@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/checksum.h"
+#include "graph/constant_cache.h"
 #include "graph/infer.h"
 #include "graph/sources.h"
 
@@ -10,19 +12,19 @@ namespace runnel {
 namespace {
 
 /// A view of constant data needs no copy as long as it stays dense.
-std::optional<Tensor> dense_view(const Node& node, const InputTypes& types, const Tensor& input) {
+std::optional<Layout> dense_view(const Node& node, const Layout& input) {
   const Shape shape = shape_of(node.output().shape());
-  const std::optional<Layout> layout = node.op.view(InferContext(types), Layout::of(input), shape);
-  if (!layout || !layout->is_dense() || shape.count() != input.size()) return std::nullopt;
-  return view_of(input, *layout);
+  const std::optional<Layout> layout = node.op.view(InferContext(input_types(node.inputs)), input, shape);
+  return layout && layout->is_dense() && shape.count() == input.shape.count() ? layout : std::nullopt;
 }
 
 std::vector<Value> evaluate_recipe_step(const Node& node, std::span<const Value> inputs) {
   if (const auto* literal = node.op.as<Literal>()) return {literal->stored->tensor()};
-  const InputTypes types = input_types(node.inputs);
   if (node.op.is_view()) {
-    if (std::optional<Tensor> view = dense_view(node, types, inputs[0].tensor())) return {*std::move(view)};
+    const Tensor& input = inputs[0].tensor();
+    if (const std::optional<Layout> layout = dense_view(node, Layout::of(input))) return {view_of(input, *layout)};
   }
+  const InputTypes types = input_types(node.inputs);
   std::vector<Type> results;
   for (const Wire& output : node.outputs) results.push_back(output.type());
   try {
@@ -30,6 +32,26 @@ std::vector<Value> evaluate_recipe_step(const Node& node, std::span<const Value>
   } catch (const Error& error) {
     fail_at(node, types, error);
   }
+}
+
+/// Not what the source model holds already, and only types for which any bytes from a file are valid elements.
+bool is_worth_caching(Wire wire) {
+  const DType dtype = wire.dtype();
+  if (wire.type().value || !is_number(dtype) || bit_width(dtype) < 8) return false;
+  while (wire.producer()->op.is_view() &&
+         dense_view(*wire.producer(), Layout::dense(shape_of(wire.operand(0).shape())))) {
+    wire = wire.operand(0);
+  }
+  return wire.op<Literal>() == nullptr;
+}
+
+/// Its place alone tells a constant from the others. The recipe is there to make sure.
+ConstantCache::Key key_of(Wire wire, int graph_number) {
+  std::string text = fmt::format("{} {}", graph_number, wire.id());
+  for (const Node* node : ancestors(wire)) {
+    text += fmt::format("\n{} {} {} {}", node->id, node->op, node->output().name(), node->output().type());
+  }
+  return checksum_of(text);
 }
 
 }  // namespace
@@ -82,7 +104,8 @@ Tensor evaluate_constant(Wire wire) {
 
   Tensor result = retained(values[wire.id()]).tensor();
   for (const Node* node : recipe) {
-    if (const auto* literal = node->op.as<Literal>()) literal->stored->release_pages();
+    const auto* literal = node->op.as<Literal>();
+    if (literal != nullptr && result.owner() != literal->stored->storage().owner()) literal->stored->release_pages();
   }
   return result;
 }
@@ -97,8 +120,15 @@ std::vector<Value> evaluate_constants(const Graph& graph, int threads) {
   needed.erase(std::unique(needed.begin(), needed.end()), needed.end());
 
   std::vector<Value> constants(graph.edge_count());
-  parallel_for(std::ssize(needed), threads,
-               [&](int64_t i, int /*seat*/) { constants[needed[i].id()] = evaluate_constant(needed[i]); });
+  const std::shared_ptr<ConstantCache> cache = ConstantCache::current();
+  const int graph_number = cache ? cache->next_graph() : 0;
+  parallel_for(std::ssize(needed), threads, [&](int64_t i, int /*seat*/) {
+    const Wire wire = needed[i];
+    const auto evaluate = [wire] { return evaluate_constant(wire); };
+    constants[wire.id()] = cache && is_worth_caching(wire)
+                               ? cache->get(key_of(wire, graph_number), wire.dtype(), shape_of(wire.shape()), evaluate)
+                               : evaluate();
+  });
   return constants;
 }
 

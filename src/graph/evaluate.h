@@ -27,10 +27,11 @@ class ActualTypes {
 /// Allocates each output that is not there yet and whose type is concrete.
 void allocate_outputs(std::span<const Type> types, const EvalContext& context);
 
-/// Runs the recipe of a constant. The result has memory of its own; the file pages behind it are released.
+/// Runs the recipe of a constant. The result has memory of its own, or is lasting bytes; other file pages are released.
 Tensor evaluate_constant(Wire wire);
 
-/// By edge id, each constant that a node which is not constant or the graph's outputs need; none elsewhere.
+/// By edge id, each constant that a node which is not constant or the graph's outputs need; none elsewhere. Those in
+/// the current `ConstantCache` come from there.
 std::vector<Value> evaluate_constants(const Graph& graph, int threads);
 
 }  // namespace runnel

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 
 #include "graph/graph.h"
 
@@ -30,6 +31,9 @@ class Executable : public std::enable_shared_from_this<Executable> {
   virtual ~Executable() = default;
 
   virtual std::unique_ptr<Execution> start() const = 0;
+
+  /// Makes now the forms of its weights that a first run would, as far as the inputs' types tell which those are.
+  virtual void derive_weights(int /*threads*/) const {}
 };
 
 class Device : public std::enable_shared_from_this<Device> {
@@ -38,6 +42,9 @@ class Device : public std::enable_shared_from_this<Device> {
 
   /// Evaluates the constants too, so that the result does not depend on the model's file.
   virtual std::shared_ptr<const Executable> compile(std::shared_ptr<const Graph> graph) const = 0;
+
+  /// Names all that its packed weights depend on, besides the model and the build. Empty if they are not to be saved.
+  virtual std::string variant() const { return {}; }
 
   /// Where carried values stay between runs. Inputs and bound outputs may lie there or on the host.
   virtual MemorySpace memory() const { return {}; }

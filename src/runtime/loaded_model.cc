@@ -1,5 +1,7 @@
 #include "runtime/loaded_model.h"
 
+#include <algorithm>
+
 #include "runtime/session.h"
 
 namespace runnel {
@@ -9,6 +11,11 @@ LoadedModel::LoadedModel() = default;
 // Outputs that outlive the model keep its budget, but not the spare blocks.
 LoadedModel::~LoadedModel() {
   if (budget) release_idle_sessions();
+}
+
+void LoadedModel::watch(const Bytes& bytes) {
+  if (!bytes.is_mapped() || !bytes.is_lasting()) return;
+  if (std::ranges::count(files, bytes.owner(), &Bytes::owner) == 0) files.push_back(bytes.part(0, 0));
 }
 
 Outputs LoadedModel::run(std::span<const Input> inputs, const RunOptions& options) const {

@@ -118,4 +118,21 @@ std::unique_ptr<Execution> Plan::start() const {
   return std::make_unique<PlanExecution>(std::static_pointer_cast<const Plan>(shared_from_this()));
 }
 
+void Plan::derive_weights(int threads) const {
+  std::vector<Value> inputs;
+  for (const Wire& input : graph->inputs()) {
+    Type type = input.type();
+    if (type.rank() > 0 && !type.dim(0).is_constant()) type.shape[0] = 1;  // A free batch is most often 1.
+    if (!type.is_concrete()) return;
+    inputs.emplace_back(Tensor::wrap(type.dtype, nullptr, shape_of(type.shape)));
+  }
+  const FloatModeScope mode(source.float_mode);
+  RunContext run(threads);
+  try {
+    specialize(*this, inputs, run);
+  } catch (const Error&) {
+    return;  // The guess was wrong, or memory is short. Runs derive what they need.
+  }
+}
+
 }  // namespace runnel

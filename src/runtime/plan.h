@@ -16,6 +16,7 @@ class Plan final : public Executable {
        int threads);
 
   std::unique_ptr<Execution> start() const override;
+  void derive_weights(int threads) const override;
 
   std::shared_ptr<const Graph> graph;
   StepSource source;

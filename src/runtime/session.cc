@@ -233,6 +233,7 @@ std::vector<int> SessionState::chosen_outputs(const std::vector<std::string>& na
 
 Outputs SessionState::run(std::span<const Input> inputs, const RunOptions& options) try {
   const Claim claim(*this);
+  model_.check_files();
   const std::vector<int> chosen = chosen_outputs(options.outputs);
   gather_inputs(inputs);
   offer_buffers();

@@ -1,5 +1,6 @@
 """The onnx package's back-end suite, compared by its own rule and tolerances."""
 
+import pickle
 import re
 import warnings
 from pathlib import Path
@@ -79,6 +80,18 @@ def test_case(case, device):
         for form in FORMS:
             variant, feeds = in_form(form, model, given)
             assert_similar(expected, onnx_backend.prepare(variant, device).run(feeds), case)
+
+
+@pytest.mark.any_isa
+def test_saving_changes_no_case():
+    for case in CASES:
+        model, data_sets = model_and_data(case)
+        inputs, outputs = data_sets[0]
+        if any(re.fullmatch(pattern, case.name) for pattern in LEFT_OUT):
+            continue
+        saved = pickle.loads(pickle.dumps(runnel.load(model.SerializeToString())))
+        feeds = {info.name: as_value(item) for info, item in zip(model.graph.input, inputs, strict=False)}
+        assert_similar(list(outputs), list(saved.run(feeds).values()), case)
 
 
 @pytest.mark.any_isa
