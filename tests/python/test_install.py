@@ -46,7 +46,8 @@ def test_the_example_builds_with_pkg_config(prefix, tmp_path):
 def test_the_library_exports_only_what_the_headers_declare(prefix):
     library = prefix / "lib" / "librunnel.so"
     headers = "".join(path.read_text() for path in (prefix / "include" / "runnel").iterdir())
-    declared = set(re.findall(r"class RUNNEL_API (\w+)", headers) + re.findall(r"RUNNEL_API [^(\n]* (\w+)\(", headers))
+    declared = set(re.findall(r"(?:class|struct) RUNNEL_API (\w+)", headers))
+    declared |= set(re.findall(r"RUNNEL_API [^(\n]* (\w+)[^\w\s(]*\(", headers))
     symbols = run_process("nm", "--dynamic", "--defined-only", "--demangle", "-j", library).stdout.splitlines()
     owners = {re.sub(r"^(?:[\w ]+ for )?runnel::(\w+).*", r"\1", symbol) for symbol in symbols}
     assert owners == declared
