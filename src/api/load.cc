@@ -99,7 +99,8 @@ ModelFile kept(ModelFile file) {
   return file;
 }
 
-std::shared_ptr<LoadedModel> compile_entry_point(EntryPoint entry_point, const LoadOptions& options) {
+std::shared_ptr<LoadedModel> compile_entry_point(EntryPoint entry_point, const LoadOptions& options,
+                                                 const DeviceSwap& swap = {}) {
   require(options.threads >= 0 && options.threads <= kMaxThreads, "threads must be from 0 to {}, not {}", kMaxThreads,
           options.threads);
   if (!options.outputs.empty()) choose_outputs(entry_point.source, options.outputs);
@@ -112,6 +113,7 @@ std::shared_ptr<LoadedModel> compile_entry_point(EntryPoint entry_point, const L
   model->signatures = source.signatures;
   model->threads = options.threads != 0 ? options.threads : default_thread_count().count;
   model->device = open_device(options, model->threads);
+  if (swap) model->device = swap(model->device, model->threads);
   model->budget = std::make_shared<MemoryBudget>(options.memory_limit);
   try {
     const BudgetScope budget(&model->budget);
@@ -137,8 +139,9 @@ Model compile_model(onnx::SourceModel source, const LoadOptions& options) {
   return Model(compile_entry_point({std::move(source)}, options));
 }
 
-Model load(const ModelFile& file, const LoadOptions& options) {
-  const std::shared_ptr<LoadedModel> model = compile_entry_point(read_entry_point(file, options.signature), options);
+Model load(const ModelFile& file, const LoadOptions& options, const DeviceSwap& swap) {
+  const std::shared_ptr<LoadedModel> model =
+      compile_entry_point(read_entry_point(file, options.signature), options, swap);
   keep_weights(*model->source);
   if (model->signatures.size() > 1) {
     model->read_signature = [whole = kept(file)](const std::string& signature) {

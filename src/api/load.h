@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "api/read.h"
 #include "runnel/model.hpp"
 
@@ -9,8 +11,14 @@ namespace runnel {
 /// elements, or lie in bytes that have an owner.
 Model compile_model(onnx::SourceModel source, const LoadOptions& options);
 
+class Device;
+
+/// Gives the device to compile on in place of the one that the options name, for those who look inside a model.
+using DeviceSwap =
+    std::function<std::shared_ptr<const Device>(const std::shared_ptr<const Device>& named, int threads)>;
+
 /// Bytes that have an owner are kept alive where they are large. Others are copied.
-Model load(const ModelFile& file, const LoadOptions& options);
+Model load(const ModelFile& file, const LoadOptions& options, const DeviceSwap& swap = {});
 
 /// What a model was compiled from, with the outputs that its options chose. Large weights still lie in their file:
 /// reading them is an error if that has been rewritten since. A TVM artifact has no source, which is an error too.

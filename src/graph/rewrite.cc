@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/infer.h"
+#include "graph/rewrite_log.h"
 
 namespace runnel {
 namespace {
@@ -21,6 +22,7 @@ class Rebuilder {
     for (const Node* node : old_.nodes()) visit(*node, translate);
     graph_->set_outputs(translated(old_.outputs()));
     release(graph_->outputs());
+    RewriteLog::record({&old_, graph_, std::move(rewrites_)});
     return graph_;
   }
 
@@ -60,6 +62,7 @@ class Rebuilder {
       const Wire replacement = rule.apply(node);
       if (!replacement || replacement == node.output()) continue;
       check_replacement(rule, node.output(), replacement);
+      rewrites_.push_back({rule.name, node.output(), replacement, first_new});
 
       Origin origin;
       std::vector<const Node*> replaced;
@@ -67,7 +70,8 @@ class Rebuilder {
       graph_->release(node.output(), uses, [&](const Node& dead) { replaced.push_back(&dead); });
       std::ranges::sort(replaced, {}, &Node::id);
       for (const Node* dead : replaced) {
-        if (!dead->is_constant) origin.absorb(*dead->origin);
+        // A transpose that sinks through the graph would bring along the name of every node that it has passed.
+        if (!dead->is_constant && !dead->op.is_view()) origin.absorb(*dead->origin);
       }
       origin.absorb({.nodes = node.origin->nodes, .rules = {rule.name}});
       graph_->reassign_origins(first_new, std::make_shared<Origin>(std::move(origin)));
@@ -104,6 +108,7 @@ class Rebuilder {
   std::span<const Rule> rules_;
   std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
   Wires wires_;  // By the old graph's edge ids.
+  std::vector<Rewrite> rewrites_;
   bool changed_ = false;
 };
 

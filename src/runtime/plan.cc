@@ -27,7 +27,8 @@ void point_views(std::span<const Schedule::View> views, std::span<const Value> v
 
 class PlanExecution final : public Execution {
  public:
-  explicit PlanExecution(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)), subgraphs_(plan_->subgraphs) {}
+  PlanExecution(std::shared_ptr<const Plan> plan, StepWatcher watcher)
+      : plan_(std::move(plan)), watcher_(std::move(watcher)), subgraphs_(plan_->subgraphs) {}
 
   void run(std::span<const Value> inputs, std::span<Value> outputs, RunContext& run) override {
     const FloatModeScope mode(plan_->source.float_mode);
@@ -41,6 +42,7 @@ class PlanExecution final : public Execution {
     for (const Schedule::Entry& entry : schedule.entries) {
       run.check_interrupt();
       run.profile != nullptr ? run_profiled(entry, run) : run_entry(entry, run);
+      if (watcher_ && !entry.is_copy) watcher_(*entry.node, entry.task.kernel, entry.outputs);
       for (Value* slot : entry.last_uses) *slot = {};
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -95,6 +97,7 @@ class PlanExecution final : public Execution {
   }
 
   std::shared_ptr<const Plan> plan_;
+  StepWatcher watcher_;
   SubgraphExecutions subgraphs_;
   std::vector<std::unique_ptr<Schedule>> schedules_;  // The latest first. They share the arena.
   Buffer arena_;
@@ -114,8 +117,8 @@ Plan::Plan(const std::shared_ptr<const Device>& device, std::shared_ptr<const Gr
   }
 }
 
-std::unique_ptr<Execution> Plan::start() const {
-  return std::make_unique<PlanExecution>(std::static_pointer_cast<const Plan>(shared_from_this()));
+std::unique_ptr<Execution> Plan::start_watched(StepWatcher watcher) const {
+  return std::make_unique<PlanExecution>(std::static_pointer_cast<const Plan>(shared_from_this()), std::move(watcher));
 }
 
 void Plan::derive_weights(int threads) const {

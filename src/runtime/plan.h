@@ -9,13 +9,18 @@
 
 namespace runnel {
 
+/// Hears of each step once it has run. The results are valid only during the call.
+using StepWatcher = std::function<void(const Node& node, std::string_view kernel, std::span<Value* const> results)>;
+
 class Plan final : public Executable {
  public:
   /// `rewritten` is in its final form. `device` compiles its subgraphs.
   Plan(const std::shared_ptr<const Device>& device, std::shared_ptr<const Graph> rewritten, StepSource step_source,
        int threads);
 
-  std::unique_ptr<Execution> start() const override;
+  std::unique_ptr<Execution> start() const override { return start_watched({}); }
+  /// Steps inside subgraphs are not watched.
+  std::unique_ptr<Execution> start_watched(StepWatcher watcher) const;
   void derive_weights(int threads) const override;
 
   std::shared_ptr<const Graph> graph;

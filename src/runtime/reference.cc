@@ -11,16 +11,19 @@ namespace {
 
 class InterpretedGraph final : public Executable {
  public:
-  InterpretedGraph(const std::shared_ptr<const Device>& device, const Graph& lowered, int threads)
+  InterpretedGraph(const std::shared_ptr<const Device>& device, const Graph& lowered, int threads,
+                   NodeWatcher node_watcher)
       : graph(rebuild(lowered, [](const Node& old, const Wires& inputs, Graph& to) { return to.add(old.op, inputs); })),
         constants(evaluate_constants(*graph, threads)),
-        subgraphs(device, *graph) {}
+        subgraphs(device, *graph),
+        watcher(std::move(node_watcher)) {}
 
   std::unique_ptr<Execution> start() const override;
 
   std::shared_ptr<const Graph> graph;  // A copy, so that a deferred graph's entry can expire.
   std::vector<Value> constants;
   CompiledSubgraphs subgraphs;
+  NodeWatcher watcher;
 };
 
 class Interpreter final : public Execution {
@@ -37,6 +40,7 @@ class Interpreter final : public Execution {
       if (node->is_constant) continue;
       run.check_interrupt();
       evaluate_node(*node, values, run, subgraphs_);
+      if (compiled_->watcher) compiled_->watcher(*node, values);
       for (const Wire& input : node->inputs) {
         if (input && ++reads[input.id()] == input.uses()) values[input.id()] = {};
       }
@@ -55,14 +59,15 @@ std::unique_ptr<Execution> InterpretedGraph::start() const {
 
 class ReferenceDevice final : public Device {
  public:
-  explicit ReferenceDevice(int threads) : threads_(threads) {}
+  ReferenceDevice(int threads, NodeWatcher watcher) : threads_(threads), watcher_(std::move(watcher)) {}
 
   std::shared_ptr<const Executable> compile(std::shared_ptr<const Graph> graph) const override {
-    return std::make_shared<InterpretedGraph>(shared_from_this(), *graph, threads_);
+    return std::make_shared<InterpretedGraph>(shared_from_this(), *graph, threads_, watcher_);
   }
 
  private:
   int threads_;
+  NodeWatcher watcher_;
 };
 
 }  // namespace
@@ -85,6 +90,8 @@ void evaluate_node(const Node& node, std::span<Value> values, RunContext& run, S
   }
 }
 
-std::shared_ptr<const Device> make_reference_device(int threads) { return std::make_shared<ReferenceDevice>(threads); }
+std::shared_ptr<const Device> make_reference_device(int threads, NodeWatcher watcher) {
+  return std::make_shared<ReferenceDevice>(threads, std::move(watcher));
+}
 
 }  // namespace runnel

@@ -216,6 +216,7 @@ class Specializer {
   void add_copy(const Node* node, DType dtype, const Placement& from, const Placement& to) {
     if (from.layout.shape.count() == 0 || is_same_place(from, to)) return;
     Schedule::Entry entry{.node = node, .inputs = {placed_slot(dtype, from)}, .outputs = {placed_slot(dtype, to)}};
+    entry.is_copy = true;
     entry.task = plan_.source.copy->prepare(EvalContext(entry.inputs, entry.outputs, run_));
     schedule_->entries.push_back(std::move(entry));
   }

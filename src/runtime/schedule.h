@@ -24,6 +24,7 @@ struct Schedule {
     std::vector<Value*> outputs{};
     std::vector<Value*> last_uses{};  ///< Counted values that nothing needs afterwards.
     double flops = 0;
+    bool is_copy = false;  ///< It only moves a result of `node`, or a part of one, to another layout.
   };
 
   /// A slot that views memory whose address only a run knows.
