@@ -10,6 +10,7 @@
 #include "cli/files.h"
 #include "cli/json.h"
 #include "cli/numbers.h"
+#include "cli/progress.h"
 #include "cli/terminal.h"
 
 namespace runnel::cli {
@@ -19,7 +20,7 @@ constexpr int64_t kFewestRuns = 3;
 constexpr int64_t kMostProfiledRuns = 20;
 
 std::vector<double> time_runs(const Model& model, std::span<const Input> feed, const BenchCommand& command) {
-  const Progress progress("Timing " + command.model.path);
+  Progress progress("Timing " + command.model.path);
   std::vector<double> times;
   const Stopwatch watch;
   while (command.runs ? std::ssize(times) < *command.runs
@@ -27,6 +28,8 @@ std::vector<double> time_runs(const Model& model, std::span<const Input> feed, c
     const Stopwatch run;
     model.run(feed);
     times.push_back(run.seconds());
+    progress.set_share(command.runs ? static_cast<double>(times.size()) / static_cast<double>(*command.runs)
+                                    : watch.seconds() / command.seconds);
   }
   return times;
 }
@@ -52,7 +55,7 @@ int64_t peak_resident_bytes() {
 }  // namespace
 
 BenchReport execute(const BenchCommand& command) {
-  const Progress progress("Loading " + command.model.path);
+  std::optional<Progress> progress(std::in_place, "Loading " + command.model.path);
   BenchReport report;
   const Stopwatch loading;
   const Model model = load(command.model.path, command.model.load);
@@ -65,6 +68,7 @@ BenchReport execute(const BenchCommand& command) {
   run_once(model, report.inputs);
   report.first_run_seconds = first_run.seconds();
   report.peak_memory = peak_resident_bytes();  // Now, before the list of times adds to it.
+  progress.reset();
   const std::vector<Input> feed = as_feed(report.inputs);
   std::vector<double> times = time_runs(model, feed, command);
   report.runs = std::ssize(times);

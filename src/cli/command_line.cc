@@ -6,8 +6,10 @@
 
 #include "base/error.h"
 #include "cli/bench.h"
+#include "cli/check.h"
 #include "cli/compile.h"
 #include "cli/describe.h"
+#include "cli/draw.h"
 #include "cli/json.h"
 #include "cli/numbers.h"
 #include "cli/run.h"
@@ -114,7 +116,24 @@ void add_info(CLI::App& app, Invocation& invocation) {
   const auto path = std::make_shared<std::string>();
   CLI::App& command = add_command(app, "info", "Describe a model, even one that cannot run", invocation);
   command.add_option("model", *path, "An ONNX file")->required()->type_name("FILE");
-  command.callback([path, &invocation] { invocation.print(summarize(*path)); });
+  const auto picture = std::make_shared<std::string>();
+  command.add_option("--graph", *picture, "Draw the compiled graph, as .svg or .dot")->type_name("FILE");
+  command.callback([path, picture, &invocation] {
+    if (!picture->empty()) draw_compiled_graph(*path, {}, *picture);
+    invocation.print(summarize(*path));
+    if (!picture->empty() && !invocation.json) fmt::print("Wrote {}\n", *picture);
+  });
+}
+
+void add_check(CLI::App& app, Invocation& invocation) {
+  const auto options = std::make_shared<CheckCommand>();
+  CLI::App& command = add_command(app, "check", "Compare each step with the reference, and look for NaN", invocation);
+  add_model_and_inputs(command, options->model);
+  command.callback([options, &invocation] {
+    const CheckReport report = execute(*options);
+    invocation.print(report);
+    if (!report.succeeded()) invocation.status = kTestFailed;
+  });
 }
 
 void add_bench(CLI::App& app, Invocation& invocation) {
@@ -189,7 +208,8 @@ int run_command_line(const std::vector<std::string>& arguments) {
   app.require_subcommand(0, 1);
   app.footer("`runnel COMMAND --help` lists a command's options.");
   app.get_formatter()->column_width(32);
-  for (const auto add : {add_run, add_info, add_bench, add_test, add_compile, add_devices}) add(app, invocation);
+  for (const auto add : {add_run, add_info, add_bench, add_check, add_test, add_compile, add_devices})
+    add(app, invocation);
   try {
     std::vector<std::string> stack = join_channel_values(arguments);
     std::ranges::reverse(stack);

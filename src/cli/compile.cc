@@ -4,6 +4,7 @@
 #include "api/save.h"
 #include "base/error.h"
 #include "cli/numbers.h"
+#include "cli/progress.h"
 #include "cli/terminal.h"
 
 namespace runnel::cli {

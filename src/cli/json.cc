@@ -5,6 +5,7 @@
 
 #include "base/elements.h"
 #include "cli/bench.h"
+#include "cli/check.h"
 #include "cli/compile.h"
 #include "cli/files.h"
 #include "cli/run.h"
@@ -106,6 +107,36 @@ Json case_json(const CaseResult& result) {
           {"seconds", result.seconds}};
 }
 
+Json difference_json(const check::Difference& difference) {
+  if (!difference.is_measurable()) return to_string(difference);
+  return {{"relative_error", difference.relative()},
+          {"largest_error", difference.largest},
+          {"unequal", difference.unequal},
+          {"elements", difference.elements}};
+}
+
+Json checked_output_json(const CheckedOutput& output) {
+  return {{"name", output.name},
+          {"type", output.type},
+          {"full", difference_json(output.full)},
+          {"fast", difference_json(output.fast)}};
+}
+
+Json sighting_json(const std::optional<check::Sighting>& sighting) {
+  if (!sighting) return {};
+  return {{"nodes", sighting->nodes},
+          {"operator", sighting->op},
+          {"source", sighting->source.empty() ? Json() : Json(sighting->source)},
+          {"count", sighting->count}};
+}
+
+Json fault_json(const std::optional<check::Fault>& fault) {
+  if (!fault) return {};
+  return {{"step", fault->kernel},        {"nodes", fault->origin.nodes},
+          {"rules", fault->origin.rules}, {"wrong_rule", fault->rule.empty() ? Json() : Json(fault->rule)},
+          {"operator", fault->op},        {"difference", difference_json(fault->difference)}};
+}
+
 }  // namespace
 
 void print_json(const RunReport& report) {
@@ -149,6 +180,18 @@ void print_json(const BenchReport& report) {
 
 void print_json(const CompileReport& report) {
   print({{"file", report.file}, {"bytes", report.bytes}, {"seconds", report.seconds}});
+}
+
+void print_json(const CheckReport& report) {
+  print({{"succeeded", report.succeeded()},
+         {"device", report.device},
+         {"inputs", array_of(report.inputs, input_json)},
+         {"outputs", report.is_random ? Json() : array_of(report.outputs, checked_output_json)},
+         {"steps", report.findings.steps},
+         {"rewrites", report.findings.rewrites},
+         {"fault", fault_json(report.findings.fault)},
+         {"first_nan", sighting_json(report.not_finite.nan)},
+         {"first_infinity", sighting_json(report.not_finite.infinity)}});
 }
 
 void print_json(const TestReport& report) {

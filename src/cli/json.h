@@ -11,12 +11,14 @@ namespace runnel::cli {
 
 struct BenchReport;
 struct CompileReport;
+struct CheckReport;
 struct RunReport;
 struct TestReport;
 
 void print_json(const RunReport& report);
 void print_json(const BenchReport& report);
 void print_json(const CompileReport& report);
+void print_json(const CheckReport& report);
 void print_json(const TestReport& report);
 void print_json(const ModelSummary& summary);
 void print_json(const std::vector<DeviceInfo>& devices);

@@ -1,31 +1,18 @@
 #include "cli/junit.h"
 
 #include "base/text.h"
-#include "cli/json.h"
+#include "cli/markup.h"
 
 namespace runnel::cli {
 namespace {
 
-/// Fit for an attribute or an element. XML has no way to write most control characters.
-std::string escaped(const std::string& text) {
-  std::string result;
-  for (const char c : valid_utf8(text)) {
-    if (std::string_view("&<>\"\n\t").find(c) != std::string_view::npos) {
-      result += fmt::format("&#{};", int{c});
-    } else {
-      result += static_cast<unsigned char>(c) < ' ' ? '?' : c;
-    }
-  }
-  return result;
-}
-
 std::string case_xml(const CaseResult& result) {
   const std::string start =
-      fmt::format(R"(    <testcase classname="runnel.{}" name="{}" file="{}" time="{:.3f}")", escaped(result.device),
-                  escaped(result.name), escaped(result.model), result.seconds);
+      fmt::format(R"(    <testcase classname="runnel.{}" name="{}" file="{}" time="{:.3f}")", xml_text(result.device),
+                  xml_text(result.name), xml_text(result.model), result.seconds);
   if (result.status == Status::kPassed) return start + "/>\n";
   return fmt::format("{0}>\n      <{1} message=\"{2}\">{2}</{1}>\n    </testcase>\n", start,
-                     result.status == Status::kFailed ? "failure" : "skipped", escaped(result.message));
+                     result.status == Status::kFailed ? "failure" : "skipped", xml_text(result.message));
 }
 
 }  // namespace

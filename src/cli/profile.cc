@@ -9,6 +9,7 @@
 #include "api/load.h"
 #include "base/text.h"
 #include "cli/numbers.h"
+#include "cli/progress.h"
 #include "cli/terminal.h"
 
 namespace runnel::cli {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/npy.h"
 #include "cli/numbers.h"
+#include "cli/progress.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
 
@@ -64,7 +65,7 @@ void print_ranking(const Ranking& ranking) {
 }  // namespace
 
 RunReport execute(const RunCommand& command) {
-  const Progress progress("Running " + command.model.path);
+  std::optional<Progress> progress(std::in_place, "Loading " + command.model.path);
   const std::vector<std::string> labels =
       command.labels.empty() ? std::vector<std::string>() : read_labels(command.labels);
   RunReport report;
@@ -72,6 +73,7 @@ RunReport execute(const RunCommand& command) {
   const Model model = load(command.model.path, command.model.load);
   report.load_seconds = loading.seconds();
 
+  progress.emplace("Running " + command.model.path);
   report.inputs = prepare_inputs(model, command.model.inputs, IfMissing::kLeaveOut);
   const Stopwatch running;
   report.outputs = run_once(model, report.inputs);

@@ -1,9 +1,6 @@
 #include "cli/terminal.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
 
 #include "base/text.h"
 
@@ -13,12 +10,6 @@ namespace {
 bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
 
 size_t width_of(std::string_view text) { return std::ranges::count_if(text, starts_character); }
-
-void replace_status_line(std::string_view text) {
-  if (isatty(STDERR_FILENO) == 0) return;
-  std::fflush(stdout);
-  fmt::print(stderr, "\r\x1b[K{}", shortened(text, 79));
-}
 
 }  // namespace
 
@@ -50,9 +41,5 @@ std::string shortened(std::string_view text, size_t width) {
   }
   return line;
 }
-
-Progress::Progress(std::string_view text) { replace_status_line(text); }
-
-Progress::~Progress() { replace_status_line(""); }
 
 }  // namespace runnel::cli

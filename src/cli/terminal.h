@@ -1,4 +1,4 @@
-// What a person sees: aligned tables on standard output, and progress on standard error.
+// What a person sees: aligned tables on standard output.
 #pragma once
 
 #include <chrono>
@@ -15,15 +15,6 @@ void print_table(std::string_view alignment, const std::vector<Row>& rows);
 
 /// The text on one line of at most `width` characters.
 std::string shortened(std::string_view text, size_t width);
-
-/// A line of progress on standard error, for as long as this lives. It is shown only on a terminal.
-class Progress {
- public:
-  explicit Progress(std::string_view text);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
-};
 
 class Stopwatch {
  public:

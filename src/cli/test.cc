@@ -10,6 +10,7 @@
 #include "cli/files.h"
 #include "cli/junit.h"
 #include "cli/numbers.h"
+#include "cli/progress.h"
 #include "cli/terminal.h"
 #include "cli/test_folders.h"
 
@@ -179,7 +180,8 @@ TestReport execute(const TestCommand& command) {
   auto planned = plan_cases(models, skips, command);
   for (auto& [model, result] : planned) {
     if (result.status != Status::kSkipped) {
-      const Progress progress(fmt::format("[{}/{}] {}", report.cases.size() + 1, planned.size(), result.name));
+      Progress progress(fmt::format("{}/{} {}", report.cases.size() + 1, planned.size(), result.name));
+      progress.set_share(static_cast<double>(report.cases.size()) / static_cast<double>(planned.size()));
       run_case(model, command, result);
     }
     if (command.announce) announce(result);

@@ -1,12 +1,19 @@
 """`runnel info`, `bench` and `devices`, and the command as a whole."""
 
+import contextlib
 import json
+import os
+import pty
+import re
+import subprocess
 import sys
+from xml.etree import ElementTree
 
+import onnx
 import pytest
 
 import runnel
-from support import COUNT, DIGITS, command, command_error, command_json, run_process, save
+from support import BUILD, COUNT, DIGITS, command, command_error, command_json, run_process, save
 
 pytestmark = pytest.mark.any_isa
 
@@ -14,7 +21,7 @@ LINEAR = "(float[N, 2] x) => (float[N, 3] y) <float[2, 3] w = {1, 2, 3, 4, 5, 6}
 
 
 def test_no_arguments_show_the_commands():
-    assert all(name in command_error() for name in ["run", "info", "bench", "test", "devices"])
+    assert all(name in command_error() for name in ["run", "info", "bench", "check", "test", "devices"])
 
 
 def test_version():
@@ -92,3 +99,48 @@ def test_free_sizes_are_set_by_name_and_pointed_out_otherwise(tmp_path):
 def test_an_error_points_out_sizes_that_the_user_did_not_choose(tmp_path):
     path = save("(float[1, 1, T] x) => (float[1, 1, ?] y) { y = MaxPool<kernel_shape = [9]>(x) }", tmp_path / "m.onnx")
     assert "taken as x=1x1x1; --shape" in command_error("bench", path)
+
+
+def test_the_graph_shows_each_fusion_in_one_box(tmp_path):
+    model = onnx.load(save(LINEAR, tmp_path / "m.onnx"))
+    model.graph.node[0].name = '<b>"a" & 七</b>'
+    onnx.save(model, tmp_path / "m.onnx")
+    assert "Wrote" in command("info", tmp_path / "m.onnx", "--graph", tmp_path / "g.svg").stdout
+    svg = ElementTree.parse(tmp_path / "g.svg")
+    first, step, last = (title.text for title in svg.findall(".//{*}title"))
+    assert (first.split(":")[0], last.split(":")[0]) == ('input "x"', 'output "y"')
+    assert all(part in step for part in ['<b>"a" & 七</b>', "(MatMul)", "(Relu)", "rules "])
+    assert len(svg.findall("{*}path")) == 2
+
+    command("info", tmp_path / "m.onnx", "--graph", tmp_path / "g.dot")
+    assert re.findall(r"\d+ -> \d+", (tmp_path / "g.dot").read_text()) == ["0 -> 1", "1 -> 2"]
+    assert ".svg" in command_error("info", tmp_path / "m.onnx", "--graph", tmp_path / "g.png")
+
+
+def test_the_graph_shows_a_loops_body(tmp_path):
+    command("info", save(COUNT, tmp_path / "m.onnx"), "--graph", tmp_path / "g.svg")
+    assert re.search(r"\(Loop\).*\(Add\)", (tmp_path / "g.svg").read_text(), re.DOTALL)
+
+
+def test_progress_shows_on_a_terminal_only():
+    arguments = ["bench", DIGITS / "digits.onnx", "--seconds", "0.8"]
+    assert command(*arguments).stderr == ""
+    screen, terminal = pty.openpty()
+    subprocess.run([BUILD / "bin" / "runnel", *arguments], stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError), os.fdopen(screen, "rb", buffering=0) as reader:  # Its end is an error.
+        while chunk := reader.read(4096):
+            shown += chunk
+    assert re.search(rb"s \[#* *\] Timing", shown)
+    assert shown.endswith(b"\r\x1b[K")
+
+
+def test_a_step_is_not_credited_with_the_nodes_before_it(tmp_path):
+    graph = """(float[1, 1, 4, 4] x) => (float[1, 1, 4, 4] y) <float[1, 1, 1, 1] w = {2}> {
+        [first] a = Conv(x, w)
+        [second] b = Conv(a, w)
+        [residual] y = Add(b, a)
+    }"""
+    steps = command_json("bench", save(graph, tmp_path / "m.onnx"), "--runs", 1, "--profile")["steps"]
+    assert {step["nodes"] for step in steps} == {'"first" (Conv)', '"second" (Conv), "residual" (Add)'}
