@@ -8,6 +8,7 @@
 #include "native/arrays.h"
 #include "native/custom_op.h"
 #include "native/info.h"
+#include "native/onnx_header.h"
 #include "native/saving.h"
 #include "native/session.h"
 
@@ -78,6 +79,9 @@ Model load_model(nb::handle source, const std::string& device, const std::string
   if (PyObject_CheckBuffer(source.ptr()) != 0) return load_bytes(nb::bytes(source), options);
   std::filesystem::path path;
   require(nb::try_cast(source, path), "a model is loaded from a path or from bytes, not from {}", class_name(source));
+  if (path.native().starts_with("hf://")) {
+    path = nb::cast<std::filesystem::path>(from_module("runnel.hub", "resolve")(to_python(path.native())));
+  }
   const WithoutGil released;
   return load(path, options);
 }
@@ -148,7 +152,7 @@ void define_functions(nb::module_& module) {
   module.def("load", &load_model, "source"_a, nb::kw_only(), "device"_a = "cpu", "precision"_a = "full",
              "threads"_a = nb::none(), "outputs"_a = nb::none(), "memory_limit"_a = nb::none(),
              "signature"_a = nb::none(),
-             "Reads and compiles a model from a path or from bytes.\n\n"
+             "Reads and compiles a model from a path, from bytes, or from \"hf://OWNER/REPO/FILE\".\n\n"
              "`device` is a name from devices(), and `precision` is \"full\" or \"fast\". `threads` caps one run.\n"
              "`outputs` replaces the model's own, and may name inner tensors. `memory_limit` is in bytes, for the\n"
              "weights and all live runs together. `signature` chooses among a TFLite model's entry points.");
@@ -156,6 +160,7 @@ void define_functions(nb::module_& module) {
              "Adds an operator for the models that are loaded from now on.\n\n"
              "`function(*inputs, **attributes)` gives one array or a tuple of them. `infer` takes and gives\n"
              "TensorInfo likewise; without it, what follows the operator is compiled on the first run.");
+  module.def("read_onnx_header", &read_onnx_header, "source"_a, "What an ONNX file or its bytes say of themselves.");
   module.def("main", &run_command, "arguments"_a, "The `runnel` command. Returns its exit status.");
   module.def("devices", &describe_devices, "The devices that load() knows, whether or not they can be used here.");
 }
