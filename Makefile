@@ -12,10 +12,11 @@ BUILD = build/$(PRESET)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 VENV = .venv/bin
 BENCH_VENV = $(RUNNEL_CACHE)/bench-venv
+PACKAGES_VENV = $(RUNNEL_CACHE)/packages-venv
 CXX_FILES = $(shell find examples include python src tests -name '*.cc' -o -name '*.cuh' -o -name '*.h' -o -name '*.hpp')
 
 .NOTPARALLEL:
-.PHONY: help demo test test-exported lint format bench zoo gpu-check install wheel clean configure
+.PHONY: help demo test test-exported lint format bench bench-packages zoo gpu-check install wheel clean configure
 
 help:  ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -50,6 +51,10 @@ bench: .venv/installed $(BENCH_VENV)/installed configure  ## Time Runnel beside 
 	$(COMPILE) --target runnel_python
 	PYTHONPATH=$(BUILD)/python $(BENCH_VENV)/bin/python -m bench $(ARGS)
 
+bench-packages: .venv/installed $(PACKAGES_VENV)/installed configure  ## Run packages from PyPI on ONNX Runtime and on Runnel
+	$(COMPILE) --target runnel_python
+	PYTHONPATH=$(BUILD)/python $(PACKAGES_VENV)/bin/python -m bench.packages $(ARGS)
+
 zoo: .venv/installed $(BENCH_VENV)/installed configure  ## Export well-known architectures, and test them against ONNX Runtime
 	$(COMPILE) --target runnel_command
 	folder=$$($(BENCH_VENV)/bin/python -m bench.zoo) && $(BUILD)/bin/runnel test "$$folder"
@@ -79,7 +84,8 @@ packages-%:
 
 .venv/installed: tools/requirements.txt | packages-python
 $(BENCH_VENV)/installed: bench/requirements.txt | packages-python
-.venv/installed $(BENCH_VENV)/installed:
+$(PACKAGES_VENV)/installed: bench/packages/requirements.txt | packages-python
+.venv/installed $(BENCH_VENV)/installed $(PACKAGES_VENV)/installed:
 	test -x $(@D)/bin/pip || python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@

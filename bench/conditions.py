@@ -18,11 +18,15 @@ def conditions(results: Sequence[Result], arguments: Sequence[str]) -> list[str]
     versions["Python"] = platform.python_version()
     settings = [f"{name}={os.environ[name]}" for name in SETTINGS if name in os.environ]
     return [
-        f"CPU: {_cpu_name()}, {os.cpu_count()} logical cores, {platform.system()} {platform.machine()}",
+        machine(),
         # After a hyphen comes a build's commit and branch.
         "Versions: " + ", ".join(f"{title} {version.partition('-')[0]}" for title, version in versions.items()),
         "Command: " + shlex.join([*settings, "python", "-m", "bench", *arguments]),
     ]
+
+
+def machine() -> str:
+    return f"CPU: {_cpu_name()}, {os.cpu_count()} logical cores, {platform.system()} {platform.machine()}"
 
 
 def _cpu_name() -> str:

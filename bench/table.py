@@ -33,7 +33,7 @@ def failures(results: Sequence[Result]) -> list[str]:
 def _timings(results: Sequence[Result]) -> str:
     titles = [runtime.title for runtime in results[0].outcomes]
     header = ["Model", "Threads", *titles, *BASELINES, "Runnel's error", "Runs"]
-    return _markdown(header, [_timing_row(result) for result in results])
+    return markdown(header, [_timing_row(result) for result in results])
 
 
 def _timing_row(result: Result) -> list[str]:
@@ -62,7 +62,7 @@ def _summary(results: Sequence[Result]) -> str:
             compared = f"{len(speedups)} of {len(members)}"
             rows.append([group, str(threads), compared, *map(_ratio, means), f"{_ratio(speedups[worst])} ({worst})"])
     header = ["Group", "Threads", "Models", *(f"Geometric mean {name}" for name in BASELINES), "Worst vs fastest peer"]
-    return _markdown(header, rows) if rows else ""
+    return markdown(header, rows) if rows else ""
 
 
 def _speedups(results: Sequence[Result], peers: Sequence[Runtime]) -> dict[str, float]:
@@ -87,7 +87,7 @@ def _ratio(ratio: float | None) -> str:
     return ABSENT if ratio is None else f"{ratio:.2f}x"
 
 
-def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """The first column is aligned left and the others right."""
     first, *others = (max(map(len, column)) for column in zip(header, *rows, strict=True))
     rule = ["-" * first, *(":".rjust(width, "-") for width in others)]

@@ -7,6 +7,9 @@ import pytest
 
 import runnel
 
+# ONNX Runtime, which tests use as an oracle, would report its use.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 def pytest_collection_modifyitems(items):
     gpu = next(device for device in runnel.devices() if device.name == "cuda")
