@@ -21,10 +21,11 @@ class PreparedChain {
       const Stage& stage = chain.stages[i];
       const Geometry geometry(stage, shape);
       const bool is_product = stage.kind == Stage::Kind::kProduct;
-      auto plain = (is_product ? make_product_layer : make_window_layer)(*chain.target, stage, geometry);
-      auto winograd =
-          is_product ? make_winograd_layer(*chain.target, stage, geometry, operands, derived[i], plain->nanoseconds())
-                     : nullptr;
+      const auto make_window = stage.takes_codes ? make_code_window_layer : make_window_layer;
+      auto plain = (is_product ? make_product_layer : make_window)(*chain.target, stage, geometry);
+      auto winograd = is_product && !stage.takes_codes ? make_winograd_layer(*chain.target, stage, geometry, operands,
+                                                                             derived[i], plain->nanoseconds())
+                                                       : nullptr;
       if (!winograd) strips.push_back(plain.get());
       layers_.push_back(winograd ? std::move(winograd) : std::move(plain));
       shape = geometry.output_shape;
@@ -34,8 +35,8 @@ class PreparedChain {
     if (depth_first_ && !depth_first_->pays()) depth_first_.reset();
 
     for (int i = 0; i < operands.size(); ++i)
-      strides_.push_back(operands.has(i) ? rows_of(operands.input(i)).stride : 0);
-    output_stride_ = rows_of(operands.output()).stride;
+      layouts_.push_back(operands.has(i) ? any_rows_of(operands.input(i)) : AnyRows());
+    output_layout_ = any_rows_of(operands.output());
   }
 
   std::string kernel() const {
@@ -47,8 +48,8 @@ class PreparedChain {
     std::array<LayerData, Chain::kMostStages> storage;
     const std::span data = std::span(storage).first(layers_.size());
     for (size_t i = 0; i < data.size(); ++i) data[i] = bind(chain_.stages[i], c);
-    data.front().input = {{c.input(0).data<float>(), strides_[0]}, layers_.front()->geometry().input[kColumns]};
-    data.back().output = {{c.output().data<float>(), output_stride_}, layers_.back()->geometry().output[kColumns]};
+    data.front().input = {placed(layouts_[0], c.input(0)), layers_.front()->geometry().input[kColumns]};
+    data.back().output = {placed(output_layout_, c.output()), layers_.back()->geometry().output[kColumns]};
     if (depth_first_) return depth_first_->run(data, c.run());
 
     place_inner_images(data, c.run());
@@ -56,40 +57,53 @@ class PreparedChain {
   }
 
  private:
+  static AnyRows placed(AnyRows layout, const Tensor& tensor) {
+    return {tensor.data(), layout.stride, layout.element_size};
+  }
+
   LayerData bind(const Stage& stage, const EvalContext& c) const {
-    const auto rows = [&](int input) {
-      return c.has(input) ? ConstRows{c.input(input).data<float>(), strides_[input]} : ConstRows{};
+    const auto rows = [&](Stage::Input which) {
+      const int input = stage.input(which);
+      return c.has(input) ? placed(layouts_[input], c.input(input)) : AnyRows();
     };
-    LayerData data{{},
-                   {},
-                   rows(stage.input(Stage::kWeights)).data,
-                   {rows(stage.input(Stage::kBias)).data, rows(stage.input(Stage::kAddend)), stage.bounds}};
+    LayerData data{
+        .weights = rows(Stage::kWeights).as<float>().data,
+        .steps = {.bias = rows(Stage::kBias).as<float>().data, .addend = rows(Stage::kAddend), .bounds = stage.bounds}};
+    if (const uint8_t* zero_points = rows(Stage::kZeroPoints).as<uint8_t>().data) {
+      const int64_t stride = c.input(stage.input(Stage::kZeroPoints)).size() > 1 ? 1 : 0;
+      data.steps.sums = {&stage.encoding, {zero_points, stride}, rows(Stage::kSumBias).as<int32_t>().data};
+      data.steps.scales = rows(Stage::kScales).as<float>().data;
+      data.steps.table = rows(Stage::kTable).as<uint8_t>().data;
+    }
     if (!stage.program.empty()) data.steps.program = &stage.program;
     for (int i = 1; i < stage.program.inputs; ++i) {
       const int input = stage.input(Stage::kFirstOperand) + i - 1;
       const Tensor& tensor = c.input(input);
       const bool is_one_row = tensor.rank() == 0 || tensor.size() == tensor.dim(-1);
-      data.steps.operands[i] = {{tensor.data<float>(), is_one_row ? 0 : strides_[input]}, tensor.size() == 1};
+      data.steps.operands[i] = {{tensor.data<float>(), is_one_row ? 0 : layouts_[input].stride}, tensor.size() == 1};
     }
     return data;
   }
 
   void place_inner_images(std::span<LayerData> data, RunContext& run) const {
-    const auto floats = [&](size_t i) { return round_up(layers_[i]->geometry().output_shape.count(), 16); };
+    const auto floats = [&](size_t i) {
+      const Geometry& made = layers_[i]->geometry();
+      return round_up(floats_for(made.output_shape.count(), made.result_size), 16);
+    };
     int64_t total = 0;
     for (size_t i = 0; i + 1 < data.size(); ++i) total += floats(i);
     float* next = total > 0 ? run.workspace<float>(total) : nullptr;
     for (size_t i = 0; i + 1 < data.size(); next += floats(i++)) {
       const Geometry& made = layers_[i]->geometry();
-      data[i + 1].input = data[i].output = {{next, made.channels}, made.output[kColumns]};
+      data[i + 1].input = data[i].output = {{next, made.channels, made.result_size}, made.output[kColumns]};
     }
   }
 
   const Chain& chain_;
   std::vector<std::unique_ptr<const Layer>> layers_;
   std::optional<DepthFirst> depth_first_;
-  std::vector<int64_t> strides_;  // Of each input's rows.
-  int64_t output_stride_;
+  std::vector<AnyRows> layouts_;  // Of each input, without its address.
+  AnyRows output_layout_;
 };
 
 class ChainStep final : public Step {
@@ -97,8 +111,10 @@ class ChainStep final : public Step {
   explicit ChainStep(const Chain& chain) : chain_(chain) {}
 
   Access reads(int input) const override {
-    const auto is_weights = [&](const Stage& stage) { return input == stage.input(Stage::kWeights); };
-    return std::ranges::any_of(chain_.stages, is_weights) ? Access::kDense : Access::kRows;
+    const auto is_parameter = [&](const Stage& stage) {
+      return input >= stage.input(Stage::kWeights) && input <= stage.input(Stage::kBias);
+    };
+    return std::ranges::any_of(chain_.stages, is_parameter) ? Access::kDense : Access::kRows;
   }
   Access writes() const override { return Access::kRows; }
 
@@ -118,6 +134,11 @@ class ChainStep final : public Step {
 
 /// Rules matched these by their symbolic shapes, which an empty tensor may not bear out.
 void check_tile_operands(const InferContext& c, const Stage& stage, const Dims& result) {
+  if (const int input = stage.input(Stage::kZeroPoints); c.has(input)) {
+    const Dim count = product(c.tensor(input).shape);
+    require(!differ(count, 1) || !differ(count * result.back(), product(result)),
+            "there are {} zero points for the result {}", count, result);
+  }
   for (int input = stage.input(Stage::kAddend); input < stage.end_of_inputs(); ++input) {
     if (!c.has(input)) continue;
     const Dims& shape = c.tensor(input).shape;
@@ -136,7 +157,7 @@ std::string describe_stage(const Stage& stage) {
   } else if (!stage.window.empty()) {
     text = "conv " + Conv{stage.window, stage.channels == stage.groups ? 1 : stage.groups}.describe();
   }
-  if (stage.bounds != Bounds{}) text += ", clamp";
+  if (stage.bounds != Bounds{}) text += stage.encoding.dtype == DType::kUint8 ? ", round" : ", clamp";
   return stage.program.empty() ? text : fmt::format("{}, {}", text, stage.program);
 }
 
@@ -144,6 +165,11 @@ std::string describe_stage(const Stage& stage) {
 
 bool Stage::is_pointwise() const {
   return std::ranges::all_of(window, [](const WindowAxis& axis) { return axis.is_pointwise(); });
+}
+
+int64_t Stage::run_length() const {
+  const bool has_neighbours = !window.empty() && window.back().dilation == 1;
+  return input_channels.value() / groups * (has_neighbours ? window.back().size : 1);
 }
 
 Dims Stage::output_shape(const Dims& input) const {
@@ -164,7 +190,7 @@ Type Chain::infer(const InferContext& c) const {
     shape = stage.output_shape(shape);
     check_tile_operands(c, stage, shape);
   }
-  return Type::tensor(DType::kFloat32, shape);
+  return Type::tensor(stages.back().encoding.dtype, shape);
 }
 
 // A plan comes here only for an empty input, whose result is empty too; and folding, only for a tiny one.

@@ -12,12 +12,12 @@
 
 namespace runnel::cpu {
 
-/// One layer, followed by its tile steps: bias, addend, bounds, program.
+/// One layer, followed by its tile steps: scales, bias, addend, bounds, and a program or a table.
 struct Stage {
   enum class Kind : uint8_t { kProduct, kDepthwise, kPool };
 
   /// The stage's inputs, from `first_input` on. Any may be left out. The program's inputs but the first follow them.
-  enum Input : uint8_t { kWeights, kBias, kAddend, kFirstOperand };
+  enum Input : uint8_t { kWeights, kZeroPoints, kSumBias, kScales, kTable, kBias, kAddend, kFirstOperand };
 
   Kind kind;
   Window window{};  ///< Empty for a matrix product.
@@ -27,6 +27,12 @@ struct Stage {
   bool has_constant_weights = true;
   Panels::Form form = Panels::Form::kPlain;
   PoolKind pool = PoolKind::kMax;
+  /// Whether the input is uint8 codes. Only then are there zero points, a bias for the sums, scales, a table, and a
+  /// result other than float32.
+  bool takes_codes = false;
+  Encoding encoding{};
+  /// Of a depthwise convolution of codes: how many int8 add up to each weight.
+  int64_t weight_parts = 1;
   Bounds bounds{};
   Program program{};
   int first_input = 1;
@@ -34,6 +40,8 @@ struct Stage {
   int input(Input which) const { return first_input + which; }
   int end_of_inputs() const { return input(kFirstOperand) + std::max(program.inputs - 1, 0); }
   bool is_pointwise() const;
+  /// The inputs of one filter that lie side by side in an image of its group's channels.
+  int64_t run_length() const;
   Dims output_shape(const Dims& input) const;
   bool operator==(const Stage&) const = default;
 };
@@ -57,6 +65,8 @@ std::unique_ptr<const Step> make_step(const Target& target, const Chain& op, con
 
 /// Makes chains of one stage, and takes in a bias, an addend and a clamp. These come before `elementwise_rules`.
 Rules layer_rules(const Target& target);
+/// The same for integer layers, which go on to take in their quantization.
+Rules code_layer_rules(const Target& target);
 
 /// Takes in programs, and joins chains. These come after.
 Rules chain_rules();

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "cpu/chain.h"
 #include "cpu/elementwise.h"
+#include "cpu/open_chain.h"
 #include "cpu/tile_driver.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -75,17 +75,6 @@ Wire matmul_as_chain(const Target& target, const Node& node) {
   return product_chain(target, node, stage, is_transposed ? weights.operand(0) : weights, is_transposed);
 }
 
-/// Repeats each channel, so that each filter of a depthwise convolution has one of its own.
-Wire repeat_channels(Wire x, int64_t times) {
-  if (times == 1) return x;
-  Dims shape = x.shape();
-  shape.emplace_back(times);
-  const Wire repeated = broadcast_to(unsqueeze(x, {-1}), shape);
-  shape.pop_back();
-  shape.back() = shape.back() * times;
-  return reshape(repeated, shape);
-}
-
 Wire conv_as_chain(const Target& target, const Node& node) {
   const auto* conv = node.op.as<Conv>();
   if (conv == nullptr || conv->window.size() > 3 || !has_sized_weights(node)) return {};
@@ -112,25 +101,8 @@ Wire pool_as_chain(const Target& target, const Node& node) {
   return emit(Chain{&target, {{.kind = Stage::Kind::kPool, .window = pool->window, .pool = pool->kind}}}, node.inputs);
 }
 
-/// A chain whose result has one use, open for additions to its end.
-struct OpenChain {
-  Chain chain;
-  Wires inputs;
-
-  static std::optional<OpenChain> of(Wire wire) {
-    if (wire.op<Chain>() == nullptr || wire.uses() != 1) return std::nullopt;
-    OpenChain open{*wire.op<Chain>(), wire.producer()->inputs};
-    open.inputs.resize(open.last().end_of_inputs());
-    return open;
-  }
-
-  Stage& last() { return chain.stages.back(); }
-  Wire& slot(Stage::Input which) { return inputs[last().input(which)]; }
-  Wire close() const { return emit(chain, inputs); }
-};
-
 Wire take_addition(const Binary& op, const Node& node) {
-  if (op.kind != BinaryKind::kAdd) return {};
+  if (op.kind != BinaryKind::kAdd || !is_float_work(node)) return {};
   // The later of two candidates, so that the other's result need not wait for it.
   const int later = node.input(0).id() > node.input(1).id() ? 0 : 1;
   for (const int side : {later, 1 - later}) {
@@ -212,13 +184,23 @@ Wire join_chains(const Chain& op, const Node& node) {
 
 }  // namespace
 
+Wire repeat_channels(Wire x, int64_t times) {
+  if (times == 1) return x;
+  Dims shape = x.shape();
+  shape.emplace_back(times);
+  const Wire repeated = broadcast_to(unsqueeze(x, {-1}), shape);
+  shape.pop_back();
+  shape.back() = shape.back() * times;
+  return reshape(repeated, shape);
+}
+
 Rules layer_rules(const Target& target) {
-  const auto bound = [&target](Wire (*apply)(const Target&, const Node&)) {
-    return [&target, apply](const Node& node) { return apply(target, node); };
-  };
   return {
-      {"pack-matmul", bound(matmul_as_chain)}, {"pack-conv", bound(conv_as_chain)}, {"tune-pool", bound(pool_as_chain)},
-      rule("fuse-addition", take_addition),    rule("fuse-clamp", take_clamp),
+      rule("pack-matmul", target, matmul_as_chain),
+      rule("pack-conv", target, conv_as_chain),
+      rule("tune-pool", target, pool_as_chain),
+      rule("fuse-addition", take_addition),
+      rule("fuse-clamp", take_clamp),
   };
 }
 

@@ -14,8 +14,10 @@ class CopyLoop {
     const int last = shape_.rank() - 1;
     const int contiguous = static_cast<int>(std::ranges::find(strides_[0], 1) - strides_[0].begin());
     const bool is_four_bytes = element_size(dtype_) == sizeof(float) && strides_[1].back() == 1;
-    transposes_ = is_four_bytes && contiguous < last;
-    if (transposes_) kernel_ = kernels.transpose;
+    const bool is_one_byte = element_size(dtype_) == 1 && strides_[1].back() == 1;
+    transposes_ = (is_four_bytes || is_one_byte) && contiguous < last;
+    if (is_one_byte && contiguous <= last) byte_kernel_ = transposes_ ? kernels.transpose_codes : kernels.copy_codes;
+    if (is_four_bytes && transposes_) kernel_ = kernels.transpose;
     if (is_four_bytes && contiguous == last) kernel_ = kernels.copy;
     if (is_four_bytes && contiguous > last && strides_[0].back() == 2) kernel_ = kernels.copy_every_other;
 
@@ -33,8 +35,7 @@ class CopyLoop {
     const int64_t piece = round_up(ceil_div(kPieceElements, std::min(rows_.size, columns_.size)), 16);
     const int64_t pieces = ceil_div(length, piece);
     const auto elements = static_cast<double>(rows_.size * columns_.size) / static_cast<double>(pieces);
-    const double nanoseconds =
-        kernel_ != nullptr ? target.pass_nanoseconds(elements * (transposes_ ? 2 : 1)) : elements / 2;
+    const double nanoseconds = has_kernel() ? target.pass_nanoseconds(elements * (transposes_ ? 2 : 1)) : elements / 2;
     c.run().for_ranges(shape_.count() * pieces, nanoseconds, [&](Range part, int /*seat*/) {
       for (int64_t i = part.begin; i < part.end; ++i) {
         const Range along{i % pieces * piece, std::min(length, (i % pieces + 1) * piece)};
@@ -49,6 +50,8 @@ class CopyLoop {
     int64_t size = 1;
     std::array<int64_t, 2> strides{};
   };
+
+  bool has_kernel() const { return kernel_ != nullptr || byte_kernel_ != nullptr; }
 
   Axis take_axis(int axis) {
     const auto take = [&](Shape& values) {
@@ -67,11 +70,12 @@ class CopyLoop {
                              columns.begin * columns_.strides[side];
       return tensor.data() + offset * width;
     };
-    if (kernel_ != nullptr) {
-      const ConstRows from{reinterpret_cast<const float*>(start(c.input(0), 0, rows.begin)), rows_.strides[0]};
-      const Rows to{reinterpret_cast<float*>(start(c.output(), 1, rows.begin)),
-                    (transposes_ ? columns_ : rows_).strides[1]};
-      return kernel_(from, to, {rows.size(), columns.size()});
+    if (has_kernel()) {
+      const AnyRows from{start(c.input(0), 0, rows.begin), rows_.strides[0], width};
+      const AnyRows to{start(c.output(), 1, rows.begin), (transposes_ ? columns_ : rows_).strides[1], width};
+      const Extent extent{rows.size(), columns.size()};
+      return kernel_ != nullptr ? kernel_(from.as<float>(), to.as<float>(), extent)
+                                : byte_kernel_(from.as<uint8_t>(), to.as<uint8_t>(), extent);
     }
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       copy_run(dtype_, start(c.input(0), 0, row), columns_.strides[0], start(c.output(), 1, row), columns_.strides[1],
@@ -86,6 +90,7 @@ class CopyLoop {
   Axis columns_;
   bool transposes_;
   void (*kernel_)(ConstRows, Rows, Extent) = nullptr;
+  void (*byte_kernel_)(ConstCodeRows, CodeRows, Extent) = nullptr;
 };
 
 class CopyStep final : public Step {

@@ -7,10 +7,14 @@ namespace {
 
 using enum Geometry::Axis;
 
-/// Pixels start on whole vectors.
-int64_t pixel_stride(const Geometry& geometry) { return round_up(geometry.channels, 8); }
+/// Floats start on whole vectors. Codes are read a row at a time, and so have no gaps.
+int64_t pixel_stride(const Geometry& geometry) {
+  return round_up(geometry.channels, geometry.result_size == 1 ? 1 : 8);
+}
 
-int64_t row_floats(const Geometry& geometry) { return geometry.output[kColumns] * pixel_stride(geometry); }
+int64_t row_floats(const Geometry& geometry) {
+  return floats_for(geometry.output[kColumns] * pixel_stride(geometry), geometry.result_size);
+}
 
 }  // namespace
 
@@ -68,7 +72,8 @@ void DepthFirst::run_band(std::span<const LayerData> data, Range band, float* sc
   std::ranges::copy(data, own.begin());
   for (size_t i = 0; i < last; ++i) {
     const Geometry& made = layers_[i]->geometry();
-    own[i].output = {{scratch + ring_offsets_[i], pixel_stride(made)}, made.output[kColumns], 0, ring_rows_[i]};
+    own[i].output = {
+        {scratch + ring_offsets_[i], pixel_stride(made), made.result_size}, made.output[kColumns], 0, ring_rows_[i]};
   }
 
   const int64_t height = layers_.back()->geometry().output[kRows];

@@ -24,10 +24,10 @@ StepPtr first_step(const Target& target, const Node& node) {
 }
 
 StepPtr tuned_step(const Target& target, const Node& node) {
-  if (StepPtr step = first_step<Cast, TopK>(target, node)) return step;  // These check their own types.
+  // These check their own types, and the rest are for float32.
+  if (StepPtr step = first_step<Cast, Chain, CodedResize, Elementwise, Recode, TopK>(target, node)) return step;
   if (node.outputs.empty() || !is_float_work(node)) return nullptr;
-  return first_step<Attention, Chain, Elementwise, Gru, LayerNorm, Lstm, MatMul, OverlapAdd, Reduce, Resize, Sample,
-                    Softmax>(target, node);
+  return first_step<Attention, Gru, LayerNorm, Lstm, MatMul, OverlapAdd, Reduce, Resize, Sample, Softmax>(target, node);
 }
 
 class CpuDevice final : public Device {
@@ -60,12 +60,22 @@ std::shared_ptr<const Device> make_device(Isa isa, int threads) { return std::ma
 
 std::shared_ptr<const Graph> fuse(std::shared_ptr<const Graph> graph, Isa isa) {
   const Target& target = target_for(isa);
+  const bool is_quantized = has_codes(*graph);
+  const auto for_codes = [&](const Rules& rules) {
+    if (is_quantized) graph = rewrite(graph, rules);
+  };
+  for_codes(code_rules());
   graph = optimize(std::move(graph), /*widen_halves=*/true);
+  for_codes(joined({simplifying_rules(), code_rules()}));
+
   // What registers can do to a tile is claimed first, and the rest becomes programs, which are fused whole.
-  for (const Rules& stage : {joined({{pad_as_concat()}, resampling_rules(), row_rules(target), layer_rules(target)}),
-                             elementwise_rules(target), chain_rules()}) {
-    graph = rewrite(graph, stage);
-  }
+  graph = rewrite(
+      graph,
+      joined(
+          {{pad_as_concat()}, resampling_rules(), row_rules(target), layer_rules(target), code_layer_rules(target)}));
+  for_codes(code_expanding_rules());
+  graph = rewrite(rewrite(graph, elementwise_rules(target)), chain_rules());
+  for_codes(coding_rules(target));
   return graph;
 }
 

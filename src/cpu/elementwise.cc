@@ -2,15 +2,58 @@
 
 #include <algorithm>
 
+#include "cpu/coding.h"
 #include "ops/elementwise.h"
 
 namespace runnel::cpu {
 namespace {
 
+/// An operand of any element type.
+struct Stored {
+  AnyRows rows;
+  bool is_splat = false;
+};
+
+void run_on_floats(const Elementwise& op, std::span<const Stored> inputs, AnyRows output, Extent extent) {
+  std::array<Operand, Program::kMostInputs> operands;
+  std::ranges::transform(inputs, operands.begin(),
+                         [](const Stored& input) { return Operand{input.rows.as<float>(), input.is_splat}; });
+  op.program.run(op.target->kernels, operands, output.as<float>(), extent);
+}
+
+/// What an operand repeats is decoded once.
+Stored decoded(const Kernels& kernels, const Coding& coding, const Stored& input, Extent block, float* floats) {
+  if (coding.is_plain()) return input;
+  const Extent distinct{input.rows.stride == 0 ? 1 : block.rows, input.is_splat ? 1 : block.columns};
+  decode(kernels, coding, input.rows, {floats, distinct.columns}, distinct);
+  return {Rows{floats, input.rows.stride == 0 ? 0 : distinct.columns}, input.is_splat};
+}
+
+void run_on_codes(const Elementwise& op, std::span<const Stored> inputs, AnyRows output, Extent extent) {
+  constexpr int64_t kBlock = 1024;
+  alignas(kCacheLine) std::array<std::array<float, kBlock>, Program::kMostInputs + 1> floats;
+  std::array<Stored, Program::kMostInputs> parts;
+  const int64_t width = std::min(extent.columns, kBlock);
+  const int64_t height = kBlock / width;
+  for (int64_t row = 0; row < extent.rows; row += height) {
+    for (int64_t column = 0; column < extent.columns; column += width) {
+      const Extent block{std::min(height, extent.rows - row), std::min(width, extent.columns - column)};
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        const Stored part{inputs[i].rows.from(row, inputs[i].is_splat ? 0 : column), inputs[i].is_splat};
+        parts[i] = decoded(op.target->kernels, op.inputs[i], part, block, floats[i].data());
+      }
+      const AnyRows to = output.from(row, column);
+      const Rows results{floats.back().data(), block.columns};
+      run_on_floats(op, std::span(parts).first(inputs.size()), op.output.is_plain() ? to : results, block);
+      if (!op.output.is_plain()) encode(op.target->kernels, op.output, results, to, block);
+    }
+  }
+}
+
 /// The operands as a stack of matrices, with as few and as long axes as their strides allow.
 class BroadcastLoop {
  public:
-  explicit BroadcastLoop(const EvalContext& c) : shape_(c.output().shape()) {
+  BroadcastLoop(const Elementwise& op, const EvalContext& c) : has_codes_(op.has_codes()), shape_(c.output().shape()) {
     for (int i = 0; i < c.size(); ++i) strides_.push_back(Layout::of(c.input(i)).broadcast(shape_).strides);
     strides_.push_back(c.output().strides());
     merge_axes(shape_, strides_);
@@ -28,12 +71,14 @@ class BroadcastLoop {
     for (int64_t row = rows.begin; row < rows.end;) {
       const auto at = [&](const Tensor& tensor, const Strides& strides) {
         const int64_t offset = offset_of(row, rows_, strides) + columns.begin * strides.back();
-        return Rows{tensor.data<float>() + offset, strides[row_axis]};
+        return AnyRows(tensor.data(), strides[row_axis], static_cast<int64_t>(element_size(tensor.dtype())))
+            .from(0, offset);
       };
-      std::array<Operand, Program::kMostInputs> operands;
-      for (int i = 0; i < c.size(); ++i) operands[i] = {at(c.input(i), strides_[i]), strides_[i].back() == 0};
+      std::array<Stored, Program::kMostInputs> inputs;
+      for (int i = 0; i < c.size(); ++i) inputs[i] = {at(c.input(i), strides_[i]), strides_[i].back() == 0};
       const int64_t count = std::min(rows.end - row, rows_.back() - row % rows_.back());
-      op.program.run(op.target->kernels, operands, at(c.output(), strides_.back()), {count, columns.size()});
+      (has_codes_ ? run_on_codes : run_on_floats)(op, std::span(inputs).first(c.size()),
+                                                  at(c.output(), strides_.back()), {count, columns.size()});
       row += count;
     }
   }
@@ -48,6 +93,7 @@ class BroadcastLoop {
     std::ranges::for_each(strides_, insert);
   }
 
+  bool has_codes_;
   Shape shape_;
   Shape rows_;
   std::vector<Strides> strides_;  // The output's last.
@@ -62,7 +108,7 @@ class ElementwiseStep final : public Step {
   std::optional<int> overwrites() const override { return overwritten_; }
 
   Task prepare(const EvalContext& operands) const override {
-    const auto run = [&op = op_, loop = BroadcastLoop(operands)](const EvalContext& c) {
+    const auto run = [&op = op_, loop = BroadcastLoop(op_, operands)](const EvalContext& c) {
       constexpr int64_t kPiece = 2048;  // Long rows are shared out too.
       const auto [rows, columns] = loop.extent();
       const auto passes = static_cast<double>(op.program.instructions.size() + c.size());
@@ -78,7 +124,7 @@ class ElementwiseStep final : public Step {
                                     {part.begin * kPiece, std::min(part.end * kPiece, loop.extent().columns)});
                          });
     };
-    return {to_string(op_.program), run};
+    return {op_.describe(), run};
   }
 
  private:
@@ -166,10 +212,17 @@ Wire drop_repeated_inputs(const Elementwise& op, const Node& node) {
 
 }  // namespace
 
+bool Elementwise::has_codes() const { return !output.is_plain() || !std::ranges::all_of(inputs, &Coding::is_plain); }
+
+std::string Elementwise::describe() const {
+  if (!has_codes()) return to_string(program);
+  return fmt::format("{} ({})", program, describe_codings(std::span(inputs).first(program.inputs), output));
+}
+
 Type Elementwise::infer(const InferContext& c) const {
   Dims shape;
   for (int input = 0; input < c.size(); ++input) shape = broadcast_dims(shape, c.tensor(input).shape);
-  return Type::tensor(DType::kFloat32, shape);
+  return Type::tensor(output.dtype, shape);
 }
 
 void Elementwise::eval(const EvalContext& c) const {
@@ -184,8 +237,7 @@ std::unique_ptr<const Step> make_step(const Target& /*target*/, const Elementwis
 }
 
 Rules elementwise_rules(const Target& target) {
-  return {{"elementwise-program", [&target](const Node& node) { return as_program(target, node); }},
-          rule("join-programs", join_programs),
+  return {rule("elementwise-program", target, as_program), rule("join-programs", join_programs),
           rule("drop-repeated-inputs", drop_repeated_inputs)};
 }
 

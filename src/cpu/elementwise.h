@@ -7,14 +7,18 @@
 
 namespace runnel::cpu {
 
-/// A program over float32 inputs that broadcast.
+/// A program over inputs that broadcast. It computes in float32, whatever they are stored as.
 struct Elementwise {
   static constexpr std::string_view kName = "Elementwise";
   const Target* target;
   Program program;
+  std::array<Coding, Program::kMostInputs> inputs{};
+  Coding output{};
+
+  bool has_codes() const;
 
   bool operator==(const Elementwise&) const = default;
-  std::string describe() const { return to_string(program); }
+  std::string describe() const;
   Type infer(const InferContext& c) const;
   void eval(const EvalContext& c) const;
 };

@@ -13,13 +13,13 @@ namespace runnel::cpu {
 /// A channels-last image whose rows are counted on through its planes and its batch. It may hold only some of them: a
 /// ring of `ring_rows`, starting at `first_row`.
 struct Image {
-  Rows pixels;
-  int64_t width;
+  AnyRows pixels{};
+  int64_t width = 0;
   int64_t first_row = 0;
   int64_t ring_rows = INT64_MAX;
 
-  Rows row(int64_t index) const { return pixels.from((index - first_row) % ring_rows * width); }
-  Rows at(int64_t pixel) const { return row(pixel / width).from(pixel % width); }
+  AnyRows row(int64_t index) const { return pixels.from((index - first_row) % ring_rows * width); }
+  AnyRows at(int64_t pixel) const { return row(pixel / width).from(pixel % width); }
 };
 
 /// Every stage seen as having three spatial axes: planes, rows and columns.
@@ -35,10 +35,12 @@ struct Geometry {
   int64_t input_channels;
   int64_t channels;
   Shape output_shape;
+  int64_t result_size;  ///< The bytes of an output element.
 
   int64_t output_rows() const { return batch * output[kPlanes] * output[kRows]; }
   int64_t output_pixels() const { return output_rows() * output[kColumns]; }
   int64_t taps() const { return window[kPlanes].size * window[kRows].size * window[kColumns].size; }
+  int64_t window_rows() const { return window[kPlanes].size * window[kRows].size; }
 
   /// Calls `visit(window row, input row)` for each row of the window over an output row; -1 stands for padding.
   template <class Visitor>
@@ -71,12 +73,26 @@ struct Geometry {
 
   /// The input rows that some output rows of a flat image read.
   Range rows_needed(Range rows) const;
+
+  /// The input columns under some output columns: with the padding, and the part of those that the image has.
+  std::pair<Range, Range> columns_under(Range columns) const;
+
+  /// The output columns among `columns` for which the taps from `first` to `last` all lie inside the image.
+  Range columns_inside(Range columns, int64_t first, int64_t last) const;
 };
+
+/// Scratch memory is counted in floats.
+constexpr int64_t floats_for(int64_t count, int64_t element_size) {
+  return ceil_div(count * element_size, sizeof(float));
+}
+
+/// Sets every byte of the elements.
+void fill(AnyRows rows, Extent extent, uint8_t byte);
 
 /// What one run gives a layer.
 struct LayerData {
-  Image input;
-  Image output;
+  Image input{};
+  Image output{};
   const float* weights;
   TileSteps steps;  ///< For the whole output.
 };
@@ -108,6 +124,9 @@ class StripLayer : public Layer {
   virtual int64_t weight_floats() const = 0;
   /// Computes some pixels on this thread. They do not wrap around a ring.
   virtual void compute(const LayerData& data, Range pixels, float* scratch) const = 0;
+
+  /// Shares out whole rows where there are enough of them, since kernels are slower at the ends of a piece.
+  void run(const LayerData& data, RunContext& run) const override;
 };
 
 /// Another form of constant weights, made when it is first needed and then shared by all threads.
@@ -128,6 +147,7 @@ using WinogradWeights = std::array<DerivedWeights, std::tuple_size_v<decltype(Ke
 
 std::unique_ptr<StripLayer> make_product_layer(const Target& target, const Stage& stage, const Geometry& geometry);
 std::unique_ptr<StripLayer> make_window_layer(const Target& target, const Stage& stage, const Geometry& geometry);
+std::unique_ptr<StripLayer> make_code_window_layer(const Target& target, const Stage& stage, const Geometry& geometry);
 
 /// Null unless Winograd's method applies and would take less than `nanoseconds`.
 std::unique_ptr<Layer> make_winograd_layer(const Target& target, const Stage& stage, const Geometry& geometry,

@@ -6,14 +6,18 @@
 
 namespace runnel::cpu {
 
-/// Panels of a few whole vectors, each [depth, width], one after another. Their widths are as even as can be, since a
-/// narrow panel runs below the peak.
+/// Panels of a few whole vectors, each [words of depth, width], one after another. Their widths are as even as can be,
+/// since a narrow panel runs below the peak.
 class Panels {
  public:
   enum class Form : uint8_t {
     kPlain,
-    /// For the paired kernel: narrower, scaled by powers of two, and followed by a `Balance`.
+    /// For the paired kernel: narrower, scaled by powers of two along both axes.
     kPaired,
+    /// For rows of codes: int8 weights, the same with zero points, and those of a depthwise convolution.
+    kCodes,
+    kOffsetCodes,
+    kCodeColumns,
   };
 
   Panels(const Target& target, int64_t depth, int64_t columns, Form form = Form::kPlain);
@@ -21,22 +25,28 @@ class Panels {
   /// The faster form for constant weights that are each used on many rows.
   static Form best_form(const Target& target, int64_t depth, int64_t columns);
 
+  Form form() const { return form_; }
   bool is_paired() const { return form_ == Form::kPaired; }
   int64_t depth() const { return depth_; }
+  int64_t words() const { return words_; }
+  int64_t lanes() const { return lanes_; }
   int64_t columns() const { return columns_; }
   int64_t padded_columns() const { return round_up(columns_, lanes_); }
   int64_t count() const { return count_; }
   Range all() const { return {0, count_}; }
   /// The floats that the packed matrix takes.
   int64_t size() const { return size_; }
+  /// The same without what some forms keep after the panels.
+  int64_t body_size() const { return words_ * padded_columns(); }
 
   Range columns_of(int64_t panel) const { return {first_column(panel), std::min(columns_, first_column(panel + 1))}; }
   int64_t width_of(int64_t panel) const { return first_column(panel + 1) - first_column(panel); }
-  int64_t offset_of(int64_t panel) const { return first_column(panel) * depth_; }
+  int64_t offset_of(int64_t panel) const { return first_column(panel) * words_; }
 
   /// The depth is summed in blocks, so that a panel's share, the next one's and some rows fit the cache together.
   int64_t blocks() const { return blocks_; }
   Range depth_of(int64_t block) const { return {block * block_depth_, std::min(depth_, (block + 1) * block_depth_)}; }
+  Range words_of(int64_t block) const { return {block * block_words_, std::min(words_, (block + 1) * block_words_)}; }
 
  private:
   int64_t first_column(int64_t panel) const {
@@ -44,6 +54,7 @@ class Panels {
   }
 
   int64_t depth_;
+  int64_t words_;
   int64_t columns_;
   Form form_;
   int64_t lanes_;
@@ -51,28 +62,18 @@ class Panels {
   int64_t narrow_vectors_;
   int64_t wide_panels_;  // The first few, which have one vector more.
   int64_t block_depth_;
+  int64_t block_words_;
   int64_t blocks_;
   int64_t size_;
 };
 
-/// What follows the panels in the paired form. Weight (k, n) was divided by `factors[k] * scales[n]`, which leaves the
-/// mean square of every row and column near 1.
-template <class Float>
-struct Balance {
-  Balance(const Panels& panels, Float* packed)
-      : is_balanced(packed + panels.depth() * panels.padded_columns()),
-        factors(is_balanced + 16),
-        pair_factors(factors + round_up(panels.depth(), 16)),
-        scales(pair_factors + round_up(panels.depth(), 16)),
-        pair_sums{scales + panels.padded_columns(), panels.padded_columns()} {}
-
-  /// 0 for weights that pairing would not be accurate on, which are left as they were and multiplied plainly.
-  Float* is_balanced;
-  Float* factors;
-  Float* pair_factors;
-  Float* scales;
-  RowsOf<Float> pair_sums;  ///< For each block of the depth and each column.
-};
+/// Calls `visit(weights, first column)` for each panel, as [depth, width].
+template <class Visitor>
+void for_each_panel(const Panels& panels, float* packed, const Visitor& visit) {
+  for (int64_t panel = 0; panel < panels.count(); ++panel) {
+    visit(Rows{packed + panels.offset_of(panel), panels.width_of(panel)}, panels.columns_of(panel).begin);
+  }
+}
 
 /// Any [depth, columns] matrix.
 struct StridedMatrix {

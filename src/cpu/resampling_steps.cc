@@ -1,85 +1,10 @@
-// Resizing, sampling, and summing the patches of transposed convolutions.
+// Sampling, and summing the patches of transposed convolutions.
 #include <algorithm>
 
 #include "cpu/steps.h"
 
 namespace runnel::cpu {
 namespace {
-
-/// The taps of one axis as the blend kernel takes them.
-struct AxisBlend {
-  int64_t taps = 1;
-  std::vector<int64_t> offsets = {0};
-  std::vector<float> weights = {1};
-
-  AxisBlend() = default;
-  AxisBlend(const ResizeTaps& given, int64_t stride)
-      : taps(given.count), offsets(given.positions), weights(given.weights.begin(), given.weights.end()) {
-    for (int64_t& offset : offsets) offset *= stride;
-  }
-
-  int64_t size() const { return std::ssize(offsets) / taps; }
-};
-
-/// Over one axis or two neighbours: [outer, rows, columns, inner]. An output row blends input rows, then their columns.
-class ResizeStep final : public Step {
- public:
-  ResizeStep(const Target& target, const Resize& op) : target_(target), op_(op) {}
-
-  Task prepare(const EvalContext& operands) const override {
-    const Tensor& x = operands.input(0);
-    const auto blend_along = [&](int axis) {
-      const auto index = static_cast<int>(std::ranges::find(op_.axes, axis) - op_.axes.begin());
-      const Tensor* scales = operands.has(2) ? &operands.input(2) : nullptr;
-      return AxisBlend(op_.taps(index, x.dim(axis), operands.output().dim(axis), scales, nullptr), x.strides()[axis]);
-    };
-    const auto [first, last] = std::ranges::minmax(op_.axes);
-    Sizes sizes{x.shape().slice(0, first).count(), x.dim(last), x.strides()[last],
-                first == last ? AxisBlend() : blend_along(first), blend_along(last)};
-    return {"resize " + op_.describe(), [this, sizes = std::move(sizes)](const EvalContext& c) { run(sizes, c); }};
-  }
-
- private:
-  struct Sizes {
-    int64_t outer;
-    int64_t input_columns;
-    int64_t inner;
-    AxisBlend rows;
-    AxisBlend columns;
-  };
-
-  void run(const Sizes& s, const EvalContext& c) const {
-    const int64_t input_row = s.input_columns * s.inner;
-    const int64_t output_row = s.columns.size() * s.inner;
-    const double nanoseconds =
-        target_.pass_nanoseconds(static_cast<double>(s.columns.taps * s.columns.size() * (s.inner + 16)));
-    c.run().for_ranges(s.outer * s.rows.size(), nanoseconds, [&](Range part, int seat) {
-      auto* blended = c.run().scratch<float>(seat, input_row);
-      for (int64_t i = part.begin; i < part.end; ++i) {
-        const float* image = c.input(0).data<float>() + i / s.rows.size() * (c.input(0).size() / s.outer);
-        const int64_t tap = i % s.rows.size() * s.rows.taps;
-        float* output = c.output().data<float>() + i * output_row;
-        if (s.rows.taps == 1 && i > part.begin && tap > 0 && s.rows.offsets[tap] == s.rows.offsets[tap - 1]) {
-          std::copy_n(output - output_row, output_row, output);
-          continue;
-        }
-        if (s.rows.taps > 1) {
-          target_.kernels.blend(
-              {image, &s.rows.offsets[tap], &s.rows.weights[tap], s.rows.taps, {blended, 0}, {1, input_row}});
-        }
-        target_.kernels.blend({s.rows.taps > 1 ? blended : image + s.rows.offsets[tap],
-                               s.columns.offsets.data(),
-                               s.columns.weights.data(),
-                               s.columns.taps,
-                               {output, s.inner},
-                               {s.columns.size(), s.inner}});
-      }
-    });
-  }
-
-  const Target& target_;
-  const Resize& op_;
-};
 
 /// Bilinear, on flat images: each point blends the four pixels around it.
 class SampleStep final : public Step {
@@ -220,13 +145,6 @@ Wire tiling_as_transpose(const OverlapAdd& op, const Node& node) {
 }
 
 }  // namespace
-
-StepPtr make_step(const Target& target, const Resize& op, const Node& node) {
-  if (op.axes.empty() || op.axes.size() > 2 || std::ranges::max(op.axes) - std::ranges::min(op.axes) > 1)
-    return nullptr;
-  if (op.mapping == Resize::Mapping::kCropAndResize || (node.input(2) && !node.input(2).is_constant())) return nullptr;
-  return std::make_unique<ResizeStep>(target, op);
-}
 
 StepPtr make_step(const Target& target, const OverlapAdd& op, const Node& /*node*/) {
   return op.window.size() == 1 || op.window.size() == 2 ? std::make_unique<OverlapAddStep>(target, op) : nullptr;

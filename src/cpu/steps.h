@@ -10,6 +10,7 @@
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
+#include "ops/quantize.h"
 #include "ops/recurrent.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
@@ -32,13 +33,31 @@ struct LayerNorm {
   void eval(const EvalContext& c) const;
 };
 
+/// Resize from codes to codes.
+struct CodedResize {
+  static constexpr std::string_view kName = "CodedResize";
+  const Target* target;
+  Resize resize;
+  Coding input;
+  Coding output;
+
+  bool operator==(const CodedResize&) const = default;
+  Type infer(const InferContext& c) const { return Type::tensor(output.dtype, resize.infer(c).shape); }
+  void eval(const EvalContext& c) const;
+};
+
+/// Whether there is a step for that form of resizing.
+bool is_tuned(const Resize& op, const Node& node);
+
 StepPtr make_step(const Target& target, const Attention& op, const Node& node);
 StepPtr make_step(const Target& target, const Cast& op, const Node& node);
+StepPtr make_step(const Target& target, const CodedResize& op, const Node& node);
 StepPtr make_step(const Target& target, const Gru& op, const Node& node);
 StepPtr make_step(const Target& target, const LayerNorm& op, const Node& node);
 StepPtr make_step(const Target& target, const Lstm& op, const Node& node);
 StepPtr make_step(const Target& target, const MatMul& op, const Node& node);
 StepPtr make_step(const Target& target, const OverlapAdd& op, const Node& node);
+StepPtr make_step(const Target& target, const Recode& op, const Node& node);
 StepPtr make_step(const Target& target, const Reduce& op, const Node& node);
 StepPtr make_step(const Target& target, const Resize& op, const Node& node);
 StepPtr make_step(const Target& target, const Sample& op, const Node& node);
@@ -50,5 +69,9 @@ StepPtr make_copy_step(const Target& target);
 Rules row_rules(const Target& target);
 /// Likewise for resizing and for the patches of transposed convolutions.
 Rules resampling_rules();
+/// Write out as formulas the quantization whose parameters vary or are computed.
+Rules code_expanding_rules();
+/// Let programs and resizing read and write codes themselves. These come last.
+Rules coding_rules(const Target& target);
 
 }  // namespace runnel::cpu

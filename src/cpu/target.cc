@@ -27,14 +27,21 @@ bool pairs_products([[maybe_unused]] Isa isa) {
 }  // namespace
 
 const Target& target_for(Isa isa) {
-  const auto make = [](Isa each) { return Target{kernels_for(each), second_level_floats(), pairs_products(each)}; };
-  static const std::array kTargets = {make(Isa::kPortable), make(Isa::kNeon), make(Isa::kAvx2), make(Isa::kAvx512)};
+  static const std::vector<Target> kTargets = [] {
+    std::vector<Target> targets;
+    for (int index = 0; index < kIsaCount; ++index) {
+      const auto each = static_cast<Isa>(index);
+      targets.push_back({kernels_for(each), second_level_floats(), pairs_products(each)});
+    }
+    return targets;
+  }();
   return kTargets.at(static_cast<size_t>(isa));
 }
 
-Rows rows_of(const Tensor& tensor) {
-  if (tensor.is_dense()) return {tensor.data<float>(), tensor.rank() == 0 ? 1 : tensor.dim(-1)};
-  return {tensor.data<float>(), Layout::of(tensor).row_stride().value()};
+AnyRows any_rows_of(const Tensor& tensor) {
+  const auto size = static_cast<int64_t>(element_size(tensor.dtype()));
+  if (tensor.is_dense()) return {tensor.data(), tensor.rank() == 0 ? 1 : tensor.dim(-1), size};
+  return {tensor.data(), Layout::of(tensor).row_stride().value(), size};
 }
 
 }  // namespace runnel::cpu

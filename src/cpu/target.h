@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "cpu/kernels/kernels.h"
-#include "graph/graph.h"
+#include "graph/rewrite.h"
 
 namespace runnel::cpu {
 
@@ -28,7 +28,14 @@ const Target& target_for(Isa isa);
 /// Whether tuned kernels are for this node: it computes float32, and not once and for all at load.
 inline bool is_float_work(const Node& node) { return !node.is_constant && node.output().dtype() == DType::kFloat32; }
 
+/// A rule that needs to know the target.
+inline Rule rule(std::string_view name, const Target& target, Wire (*apply)(const Target&, const Node&)) {
+  return {name, [&target, apply](const Node& node) { return apply(target, node); }};
+}
+using runnel::rule;
+
 /// The rows of a tensor that has `Access::kRows`.
-Rows rows_of(const Tensor& tensor);
+AnyRows any_rows_of(const Tensor& tensor);
+inline Rows rows_of(const Tensor& tensor) { return any_rows_of(tensor).as<float>(); }
 
 }  // namespace runnel::cpu

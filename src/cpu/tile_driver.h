@@ -10,12 +10,16 @@ namespace runnel::cpu {
 
 /// What happens to a finished tile while it is in registers or the nearest cache, in this order.
 struct TileSteps {
+  /// Of a product of codes alone, like the table.
+  SumSteps sums{};
+  const float* scales = nullptr;
   const float* bias = nullptr;
-  ConstRows addend{};
+  AnyRows addend{};
   Bounds bounds{};
   /// Its input 0 is the tile.
   const Program* program = nullptr;
   std::array<Operand, Program::kMostInputs> operands{};
+  const uint8_t* table = nullptr;
 
   /// The steps for the part of the result that starts there.
   TileSteps from(int64_t row, int64_t column) const;
@@ -25,17 +29,18 @@ struct TileSteps {
 };
 
 struct Product {
-  ConstRows a;
+  AnyRows a;
   int64_t rows;
   const float* packed;
   const Panels& panels;
-  Rows c;
+  AnyRows c;
   /// What is multiplied after this, if it is still in far memory. Then the panels are taken to be there too, and each
   /// is fetched while the one before is multiplied.
   const float* upcoming = nullptr;
-  /// With plain panels of one block, a row of `a` may lie in runs of equal length, which start at these offsets.
+  /// With one block, and unless the form scales its rows, a row of `a` may lie in runs of equal length, which start at
+  /// these offsets.
   std::span<const int64_t> runs{};
-  /// For paired panels: `scratch_floats` of memory, or else the result of `balance_in_place`.
+  /// `scratch_floats` of memory, or else for paired panels the result of `balance_in_place`.
   float* scratch = nullptr;
   const RowFacts* facts = nullptr;
 };

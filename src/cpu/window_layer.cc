@@ -56,27 +56,16 @@ class WindowLayer final : public StripLayer {
       w.row_count = 0;
       geometry_.for_each_window_row(row, [&](int64_t window_row, int64_t input_row) {
         if (input_row < 0) return;
-        w.rows[w.row_count] = data.input.row(input_row).data;
+        w.rows[w.row_count] = data.input.row(input_row).as<float>().data;
         w.window_rows[w.row_count++] = window_row;
       });
       w.first_input = along.position(columns.begin, 0);
-      w.output = data.output.row(row).from(columns.begin);
+      w.output = data.output.row(row).as<float>().from(columns.begin);
       w.extent = {columns.size(), geometry_.channels};
       slide_(w);
       if (!divisors_[kColumns].empty()) divide(row, columns, w, scratch);
       if (data.steps.program != nullptr)
         data.steps.from(pixels.begin + done, 0).run_program(target_.kernels, w.output, 0, w.extent);
-    });
-  }
-
-  void run(const LayerData& data, RunContext& run) const override {
-    // Whole rows where there are enough of them, since the kernel is slower at the ends of a piece.
-    const int64_t width = geometry_.output[kColumns];
-    const int64_t grain = geometry_.output_rows() >= run.threads() ? width : std::min<int64_t>(width, 56);
-    const int64_t grains = ceil_div(geometry_.output_pixels(), grain);
-    run.for_ranges(grains, nanoseconds() / static_cast<double>(grains), [&](Range part, int seat) {
-      const Range pixels{part.begin * grain, std::min(part.end * grain, geometry_.output_pixels())};
-      compute(data, pixels, run.scratch<float>(seat, scratch_floats()));
     });
   }
 

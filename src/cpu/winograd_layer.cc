@@ -133,7 +133,7 @@ class WinogradLayer final : public Layer {
           const int64_t x = geometry_.window[kColumns].position(corner.column, j);
           const bool is_inside = y >= 0 && y < height && x >= 0 && x < input.width;
           tile.pixels[i * size_ + j] =
-              is_inside ? input.pixels.row((corner.item * height + y) * input.width + x) : zeros;
+              is_inside ? input.pixels.as<float>().row((corner.item * height + y) * input.width + x) : zeros;
         }
       }
       tile.transformed = inputs.data + (index - tiles.begin) * channel_stride_;
@@ -161,7 +161,7 @@ class WinogradLayer final : public Layer {
     const int64_t height = geometry_.output[kRows];
     const int64_t width = geometry_.output[kColumns];
     const TileSteps steps = data.steps.from(0, channels.begin);
-    const Rows output = data.output.pixels.from(0, channels.begin);
+    const Rows output = data.output.pixels.as<float>().from(0, channels.begin);
     WinogradTile tile{{}, nullptr, products.stride, channels.size(), steps.bias, {}, steps.bounds};
     for (int64_t index = tiles.begin; index < tiles.end; ++index) {
       const Corner corner = corner_of(index);
@@ -172,7 +172,8 @@ class WinogradLayer final : public Layer {
         for (int64_t j = 0; j < scheme_.outputs; ++j) {
           const bool is_inside = i < inside.rows && j < inside.columns;
           tile.pixels[i * scheme_.outputs + j] = is_inside ? output.row(first + i * width + j) : nullptr;
-          tile.addends[i * scheme_.outputs + j] = is_inside ? steps.addend.from(first + i * width + j).data : nullptr;
+          tile.addends[i * scheme_.outputs + j] =
+              is_inside ? steps.addend.as<float>().from(first + i * width + j).data : nullptr;
         }
       }
       tile.transformed = products.data + (index - tiles.begin) * band_stride_;

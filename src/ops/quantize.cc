@@ -55,6 +55,7 @@ class Encoder {
   }
 
   double operator()(float steps, double zero_point) const {
+    if (rounds_ && std::isnan(steps)) return lowest_;
     return std::min(std::max((rounds_ ? std::rint(steps) : steps) + zero_point, lowest_), highest_);
   }
 

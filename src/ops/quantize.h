@@ -1,5 +1,6 @@
 // Between real numbers and their quantized codes. Input 1 is a float32 scale and input 2 a zero point of the codes'
 // type, and both broadcast with input 0. Rounding goes to the nearest code, ties to even, and saturates.
+// Among integer codes, NaN gets the lowest.
 //
 // A quantized product is MatMul or Conv on centred codes, an int32 bias, and Dequantize or Requantize.
 #pragma once

@@ -88,23 +88,8 @@ Wire reshape_before_product(const Reshape& /*op*/, const Node& node) {
 
 Wire fold_pad_into_conv(const Conv& op, const Node& node) {
   const Wire padded = node.input(0);
-  if (padded.op<Pad>() == nullptr || padded.op<Pad>()->mode != Pad::Mode::kConstant) return {};
-  if (padded.operand(2).scalar() != 0.0 || !padded.operand(1).is_constant()) return {};
-  const Dims amounts = *padded.operand(1).type().contents;
-  Conv folded = op;
-  for (int axis = 0; axis < padded.rank(); ++axis) {
-    const int64_t before = amounts[axis].value();
-    const int64_t after = amounts[padded.rank() + axis].value();
-    if (before == 0 && after == 0) continue;
-    if (axis == 0 || axis == padded.rank() - 1 || std::min(before, after) < 0) return {};
-    WindowAxis& along = folded.window[axis - 1];
-    if (along.padding != WindowAxis::Padding::kExplicit) return {};
-    along.pad_before += before;
-    along.pad_after += after;
-    // An empty axis gives no windows, where the padding alone would have held some.
-    if (along.pad_before + along.pad_after >= along.span() && !provably_less(0, padded.operand(0).dim(axis))) return {};
-  }
-  return emit(folded, {padded.operand(0), node.input(1)});
+  const std::optional<Conv> folded = with_padding_of(op, padded, 0);
+  return folded ? emit(*folded, {padded.operand(0), node.input(1)}) : Wire();
 }
 
 }  // namespace

@@ -7,6 +7,11 @@
 
 namespace runnel {
 
+template <Operator... Ts>
+bool is_one_of(const Op& op) {
+  return ((op.as<Ts>() != nullptr) || ...);
+}
+
 /// Drops what does nothing, and gives equal things one spelling.
 Rules simplifying_rules();
 /// Finds activations and norms that exporters write as formulas.
@@ -20,6 +25,12 @@ Rule image_norms_in_place();
 Rules folding_rules();
 /// Computes in float32 where the model has 16-bit floats, and rounds only where it says Cast or gives a result.
 Rules widening_rules();
+
+/// For a device with integer kernels: keeps quantized activations as uint8 codes, and multiplies them as such. They
+/// apply before `optimize`, which would fold constants into the weights, and again after it.
+Rules code_rules();
+/// Whether there is anything for them to do.
+bool has_codes(const Graph& graph);
 
 /// Turns a transpose that moves only axes of size 1 into a reshape. That hides it from the rules above, so it comes
 /// last.

@@ -3,6 +3,7 @@
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/normalize.h"
+#include "ops/quantize.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
 #include "ops/search.h"
@@ -55,9 +56,7 @@ Wire sink_through_all(const Node& node, FunctionRef<Wire(const Wires&, const Axe
 }
 
 Wire sink_through_elementwise(const Node& node) {
-  const bool is_elementwise = node.op.as<Unary>() != nullptr || node.op.as<Binary>() != nullptr ||
-                              node.op.as<Select>() != nullptr || node.op.as<Cast>() != nullptr;
-  if (!is_elementwise) return {};
+  if (!is_one_of<Unary, Binary, Select, Cast, Quantize, Dequantize, Requantize, FlipSign>(node.op)) return {};
   return sink_through_all(node, [&](const Wires& inputs, const Axes& /*order*/) { return emit(node.op, inputs); });
 }
 
@@ -186,11 +185,17 @@ Wire trivial_transpose_as_reshape(const Transpose& op, const Node& node) {
 
 Rules transposing_rules() {
   return {
-      {"sink-transpose", sink_through_elementwise}, rule("sink-transpose", sink_through_concat),
-      rule("sink-transpose", sink_through_reshape), sink_through<Slice>(remap_axis<Slice>),
-      sink_through<Softmax>(remap_axis<Softmax>),   sink_through<TopK>(remap_axis<TopK>),
-      sink_through<Reduce>(remap_axes<Reduce>),     sink_through<Resize>(remap_axes<Resize>),
-      sink_through<Gather>(remap_gather),           sink_through<Pad>(remap_pad),
+      {"sink-transpose", sink_through_elementwise},
+      rule("sink-transpose", sink_through_concat),
+      rule("sink-transpose", sink_through_reshape),
+      sink_through<Slice>(remap_axis<Slice>),
+      sink_through<Softmax>(remap_axis<Softmax>),
+      sink_through<TopK>(remap_axis<TopK>),
+      sink_through<Reduce>(remap_axes<Reduce>),
+      sink_through<Resize>(remap_axes<Resize>),
+      sink_through<Gather>(remap_gather),
+      sink_through<Pad>(remap_pad),
+      sink_through<Recode>([](Op&, Wires&, const Axes&) { return true; }),
   };
 }
 

@@ -7,9 +7,14 @@
 
 namespace runnel::cpu {
 
-enum class Isa : uint8_t { kPortable, kNeon, kAvx2, kAvx512 };
+/// Each kind of vectors comes alone, and with an instruction for dot products of small integers.
+enum class Isa : uint8_t { kPortable, kNeon, kNeonDot, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni };
 
-inline constexpr int kIsaCount = 4;
+inline constexpr int kIsaCount = 7;
+
+constexpr bool has_dot_products(Isa isa) {
+  return isa == Isa::kNeonDot || isa == Isa::kAvxVnni || isa == Isa::kAvx512Vnni;
+}
 
 /// As RUNNEL_ISA spells it.
 std::string to_string(Isa isa);

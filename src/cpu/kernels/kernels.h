@@ -1,93 +1,15 @@
-// The tuned kernels of one instruction set. Each runs on one thread, and sees only pointers and sizes. All work on
-// float32 with strides counted in elements, and touch nothing outside the sizes given.
+// The tuned kernels of one instruction set. Each runs on one thread, and sees only pointers and sizes. They
+// touch nothing outside the sizes given. "Codes" are uint8 unless a `Coding` says otherwise.
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <cstdint>
-#include <span>
 
 #include "cpu/kernels/isa.h"
-#include "runnel/dtype.hpp"
+#include "cpu/kernels/operands.h"
+#include "cpu/kernels/products.h"
 
 namespace runnel::cpu {
-
-/// Rows that are contiguous and `stride` apart.
-template <class T>
-struct RowsOf {
-  T* data = nullptr;
-  int64_t stride = 0;
-
-  T* row(int64_t index) const { return data + index * stride; }
-  /// The part that starts there. Null stays null.
-  RowsOf from(int64_t first_row, int64_t first_column = 0) const {
-    return data != nullptr ? RowsOf{row(first_row) + first_column, stride} : *this;
-  }
-  operator RowsOf<const T>() const { return {data, stride}; }  // NOLINT(google-explicit-constructor)
-};
-
-using Rows = RowsOf<float>;
-using ConstRows = RowsOf<const float>;
-
-struct Extent {
-  int64_t rows = 0;
-  int64_t columns = 0;
-};
-
-/// What a kernel clamps its results to before it stores them. NaN stays NaN.
-struct Bounds {
-  float low = -HUGE_VALF;
-  float high = HUGE_VALF;
-
-  bool operator==(const Bounds&) const = default;
-};
-
-/// What a paired product knows of a row of `a` that `Kernels::balance_rows` has scaled.
-struct RowFacts {
-  float pair_sum;  ///< Of a[k] * a[k + 1], over each whole triple of the depth that starts at k.
-  float scale;     ///< Undoes the scaling. It is 0 for a row that was left as it was, and must be multiplied plainly.
-};
-
-/// c = clamp(a b * scales + bias + addend), where `b` is one panel: [depth, whole vectors], padded with zeros.
-struct PanelProduct {
-  ConstRows a;
-  /// A row of `a` is made of runs of `run_length` elements, which start at these offsets.
-  std::span<const int64_t> runs;
-  int64_t run_length;
-  const float* b;
-  Rows c;
-  Extent extent;
-  const float* scales;  ///< For each column. This and the next two may be null.
-  const float* bias;
-  ConstRows addend;  ///< May be `c`.
-  Bounds bounds;
-  /// Memory to pull into the cache meanwhile, which is how weights stream in behind the arithmetic.
-  const float* upcoming;
-  int64_t upcoming_count;
-  /// Of a paired product, which has one run: for each row, and the like pair sums of each column of `b`.
-  const RowFacts* row_facts;
-  const float* column_pair_sums;
-};
-
-/// Readies rows for a paired product: multiplies column k by `factors[k]`, then each row by the power of two that
-/// brings its mean square near 1.
-struct BalanceRows {
-  ConstRows input;
-  Rows output;  ///< May be the input.
-  Extent extent;
-  const float* factors;       ///< Like the next, readable up to a whole vector.
-  const float* pair_factors;  ///< factors[k + 1] where a whole triple starts at k, else 0.
-  RowFacts* facts;
-};
-
-/// An input of an elementwise kernel. A stride of 0 repeats its row, and `is_splat` repeats each row's first element.
-struct Operand : ConstRows {
-  bool is_splat = false;
-
-  Operand from(int64_t first_row, int64_t first_column) const {
-    return {ConstRows::from(first_row, is_splat ? 0 : first_column), is_splat};
-  }
-};
 
 /// One operation on a block of elements. The result may be any operand. Truth is 1 or 0.
 struct ElementwiseBlock {
@@ -235,6 +157,11 @@ struct Kernels {
   /// For panels of up to kPairedVectors. Null where the instruction set has no processors on which it pays.
   void (*multiply_paired)(const PanelProduct&);
   void (*balance_rows)(const BalanceRows&);
+  /// Of codes and int8 weights, four steps of the depth to a word. The sums are exact, and the results the same on
+  /// every instruction set.
+  void (*multiply_codes)(const PanelProduct&);
+  /// The same where each column has inputs of its own: a run of `a` is then a word for each column.
+  void (*multiply_code_columns)(const PanelProduct&);
   std::array<WinogradKernels, 2> winograd;
 
   std::array<void (*)(const ElementwiseBlock&), static_cast<size_t>(Opcode::kCount)> elementwise;
@@ -256,6 +183,19 @@ struct Kernels {
   void (*transpose)(ConstRows from, Rows to, Extent extent);
   void (*blend)(const Blend&);
 
+  void (*copy_codes)(ConstCodeRows from, CodeRows to, Extent extent);
+  void (*transpose_codes)(ConstCodeRows from, CodeRows to, Extent extent);
+  /// Makes words of one code from each of four places.
+  void (*interleave_codes)(const std::array<const uint8_t*, 4>& from, uint8_t* to, int64_t count);
+  /// Leaves the greater of two codes in `to`.
+  void (*maximize_codes)(ConstCodeRows from, CodeRows to, Extent extent);
+  /// Through a table of 256, possibly in place.
+  void (*recode)(const uint8_t* table, ConstCodeRows from, CodeRows to, Extent extent);
+
+  /// Between consecutive floats and codes of any type that `is_tuned_code`, exactly as Dequantize and Quantize do.
+  void (*decode)(const Coding& coding, const void* from, float* to, int64_t count);
+  void (*encode)(const Coding& coding, const float* from, void* to, int64_t count);
+
   /// Converts consecutive elements as Cast does. Null for a pair of types that has no kernel.
   using Convert = void (*)(const void* from, void* to, int64_t count);
   Convert (*converter)(DType from, DType to);
@@ -263,10 +203,16 @@ struct Kernels {
   void apply(Opcode opcode, const ElementwiseBlock& block) const { elementwise[static_cast<size_t>(opcode)](block); }
 };
 
+inline bool is_tuned_code(DType dtype) {
+  return dtype == DType::kUint8 || dtype == DType::kInt8 || dtype == DType::kUint16 || dtype == DType::kInt16;
+}
+
 /// For an instruction set that the processor has.
 const Kernels& kernels_for(Isa isa);
 
 // The families, one to a file.
+void add_code_kernels(Isa isa, Kernels& kernels);
+void add_code_product_kernels(Isa isa, Kernels& kernels);
 void add_conversion_kernels(Isa isa, Kernels& kernels);
 void add_elementwise_kernels(Isa isa, Kernels& kernels);
 void add_movement_kernels(Isa isa, Kernels& kernels);

@@ -61,7 +61,7 @@ struct PairedKernel {
         RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = column - splat(facts[r].pair_sum);
       }
 
-      const RowPointers<kRows> a(p.a.from(first_row));
+      const RowPointers<kRows> a(p.a.as<float>().from(first_row));
       const float* b = p.b;
       int64_t k = 0;
       for (; k < whole_triples; k += 3, b += 3 * kVectors * kLanes) {

@@ -14,7 +14,7 @@ namespace {
 struct PlainKernel {
   // A tile keeps its sums, one row of the panel and one element of `a` in registers: 6 x 4 + 4 + 1 of 32, or
   // 6 x 2 + 2 + 1 of 16. Narrower panels take more rows, so that enough sums are in flight.
-  static constexpr int kMostVectors = kRegisters == 32 ? 4 : 2;
+  static constexpr int kMostVectors = kPanelVectors;
   static constexpr int tile_rows(int vectors) { return vectors == kMostVectors ? 6 : 8; }
 
   /// Enough for two tiles to fetch a whole panel.
@@ -28,7 +28,7 @@ struct PlainKernel {
       prefetch_tile<kRows, kVectors>(p, first_row);
       Vec sums[kRows][kVectors];
       RUNNEL_UNROLL for (auto& row : sums) { RUNNEL_UNROLL for (Vec& sum : row) sum = zero(); }
-      const RowPointers<kRows> a(p.a.from(first_row));
+      const RowPointers<kRows> a(p.a.as<float>().from(first_row));
       const float* b = p.b;
       for (const int64_t start : p.runs) {
         for (int64_t k = start; k < start + run_length; ++k, b += kVectors * kLanes) {

@@ -1,4 +1,4 @@
-// What the plain and the paired micro-kernels share: cutting rows into tiles, and finishing a tile.
+// What the micro-kernels share: cutting rows into tiles, and finishing a tile.
 #if defined(RUNNEL_CPU_KERNELS_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef RUNNEL_CPU_KERNELS_TILE_INL_H
 #undef RUNNEL_CPU_KERNELS_TILE_INL_H
@@ -14,6 +14,10 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
+
+inline constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
+inline constexpr int kMostTileRows = 8;
+inline constexpr int64_t kWord = 4;
 
 /// Walks over memory that is needed next, a few bytes for each step of the arithmetic.
 struct Lookahead {
@@ -46,18 +50,18 @@ struct PanelColumns {
 };
 
 /// A register for the start of each row, so that an element's address is one of them plus the shared index.
-template <int kRows>
+template <int kRows, class T = float>
 struct RowPointers {
-  std::array<const float*, kRows> rows;
+  std::array<const T*, kRows> rows;
 
-  HWY_INLINE explicit RowPointers(ConstRows a) {
+  HWY_INLINE explicit RowPointers(RowsOf<const T> a) {
     RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
       rows[r] = a.row(r);
       keep_in_one_register(rows[r]);
     }
   }
 
-  HWY_INLINE const float* row(int r) const { return rows[r]; }
+  HWY_INLINE const T* row(int r) const { return rows[r]; }
 };
 
 /// One plain step of the depth: column `k` of `a` times the row of the panel at `b`.
@@ -74,10 +78,10 @@ HWY_INLINE void add_products(const RowPointers<kRows>& a, int64_t k, const float
 /// Asks for the lines that `finish_tile` will need, which may be far away, while the tile is being summed.
 template <int kRows, int kVectors>
 HWY_INLINE void prefetch_tile(const PanelProduct& p, int64_t first_row) {
-  constexpr int64_t kLine = 16;
-  const ConstRows tile = p.addend.data != nullptr ? p.addend.from(first_row) : p.c.from(first_row);
+  constexpr int64_t kLine = 64;
+  const AnyRows tile = p.addend.data != nullptr ? p.addend.from(first_row) : p.c.from(first_row);
   RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
-    RUNNEL_UNROLL for (int64_t i = 0; i < kVectors * kLanes; i += kLine) __builtin_prefetch(tile.row(r) + i);
+    RUNNEL_UNROLL for (int64_t i = 0; i < kVectors * kLanes * kWord; i += kLine) __builtin_prefetch(tile.row(r) + i);
   }
 }
 
@@ -92,7 +96,7 @@ HWY_INLINE void finish_tile(const PanelProduct& p, int64_t first_row, Vec (&sums
   if (p.scales != nullptr)
     update([&](Vec sum, int /*r*/, int v) RUNNEL_INLINE { return sum * columns.load(p.scales, v); });
   if (p.bias != nullptr) update([&](Vec sum, int /*r*/, int v) RUNNEL_INLINE { return sum + columns.load(p.bias, v); });
-  if (const ConstRows addend = p.addend.from(first_row); addend.data != nullptr) {
+  if (const ConstRows addend = p.addend.as<float>().from(first_row); addend.data != nullptr) {
     update([&](Vec sum, int r, int v) RUNNEL_INLINE { return sum + columns.load(addend.row(r), v); });
   }
   if (p.bounds.low != -HUGE_VALF)
@@ -100,7 +104,7 @@ HWY_INLINE void finish_tile(const PanelProduct& p, int64_t first_row, Vec (&sums
   if (p.bounds.high != HUGE_VALF)
     update([&](Vec sum, int, int) RUNNEL_INLINE { return at_most(sum, splat(p.bounds.high)); });
 
-  const Rows c = p.c.from(first_row);
+  const Rows c = p.c.as<float>().from(first_row);
   RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
     RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) columns.store(sums[r][v], c.row(r), v);
   }
@@ -131,7 +135,7 @@ class Tiling {
   using Tiles = void (*)(const PanelProduct&, Range rows, Lookahead&);
 
   template <int kVectors, size_t... kRowIndex>
-  static constexpr std::array<Tiles, 8> all_heights(std::index_sequence<kRowIndex...> /*rows*/) {
+  static constexpr std::array<Tiles, kMostTileRows> all_heights(std::index_sequence<kRowIndex...> /*rows*/) {
     return {Kernel::template multiply<kRowIndex + 1, kVectors>...};
   }
 

@@ -71,12 +71,12 @@ struct Part {
     move(lanes.data(), to);
   }
 
- private:
   // In pieces of constant size, since a call would make the caller spill its vectors.
-  HWY_INLINE void move(const float* from, float* to) const {
+  template <class T>
+  HWY_INLINE void move(const T* from, T* to) const {
     RUNNEL_UNROLL for (int64_t piece = kLanes / 2; piece >= 1; piece /= 2) {
       const int64_t at = count & ~(2 * piece - 1);
-      if ((count & piece) != 0) std::memcpy(to + at, from + at, piece * sizeof(float));
+      if ((count & piece) != 0) std::memcpy(to + at, from + at, piece * sizeof(T));
     }
   }
 #endif

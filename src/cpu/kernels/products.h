@@ -1,0 +1,84 @@
+// What the micro-kernels of products are given.
+#pragma once
+
+#include <span>
+
+#include "cpu/kernels/operands.h"
+
+namespace runnel::cpu {
+
+/// What a product knows of a row of `a` that has been scaled for it.
+struct RowFacts {
+  float pair_sum;  ///< Of a[k] * a[k + 1], over each whole triple of the depth that starts at k.
+  float scale;     ///< Undoes the scaling. It is 0 for a row that was left as it was, and must be multiplied plainly.
+};
+
+/// How a product of codes stores its result: as the int32 sums themselves, as float32, or rounded to uint8 codes.
+struct Encoding {
+  /// With codes for an addend, the result is rounded twice: first alone, then once the two have been scaled and added.
+  struct Residual {
+    float own_scale = 1;
+    Coding addend{};
+    Bounds bounds{};
+
+    bool operator==(const Residual&) const = default;
+  };
+
+  DType dtype = DType::kFloat32;
+  /// Added after rounding. The bounds must keep the codes within range.
+  int32_t zero_point = 0;
+  Residual residual{};
+
+  bool operator==(const Encoding&) const = default;
+};
+
+/// What a product of codes needs besides.
+struct SumSteps {
+  const Encoding* encoding;
+  ConstCodeRows zero_points;  ///< Of each row of `a`. A stride of 0 repeats one.
+  const int32_t* bias;        ///< For each column, added to the sums; may be null.
+
+  SumSteps from(int64_t row, int64_t column) const { return {encoding, zero_points.from(row), advanced(bias, column)}; }
+};
+
+/// c = clamp(a b * scales + bias + addend), where `b` is one panel: [words of depth, whole vectors], padded with zeros.
+struct PanelProduct {
+  AnyRows a;
+  /// A row of `a` is made of runs of `run_length` words, which start at these elements.
+  std::span<const int64_t> runs;
+  int64_t run_length;
+  const float* b;
+  AnyRows c;
+  Extent extent;
+  const float* scales;  ///< For each column. This and the next two may be null.
+  const float* bias;
+  AnyRows addend;  ///< May be `c`.
+  Bounds bounds;
+  /// Memory to pull into the cache meanwhile, which is how weights stream in behind the arithmetic.
+  const float* upcoming;
+  int64_t upcoming_count;
+
+  /// Of a paired product, which has one run: for each row, and the like pair sums of each column of `b`.
+  const RowFacts* row_facts;
+  const float* column_pair_sums;
+
+  /// Of a product of codes, with the sum of each column of `b`.
+  SumSteps sums;
+  const int32_t* column_sums;
+  /// Unless the weights have no zero points: those, and the sum of each row of `a` less its own zero point.
+  const int32_t* column_zero_points;
+  const int32_t* row_sums;
+};
+
+/// Readies rows for a paired product: multiplies column k by `factors[k]`, then each row by the power of two that
+/// brings its mean square near 1.
+struct BalanceRows {
+  ConstRows input;
+  Rows output;  ///< May be the input.
+  Extent extent;
+  const float* factors;       ///< Like the next, readable up to a whole vector.
+  const float* pair_factors;  ///< factors[k + 1] where a whole triple starts at k, else 0.
+  RowFacts* facts;
+};
+
+}  // namespace runnel::cpu
