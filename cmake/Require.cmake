@@ -23,6 +23,13 @@ function(require_header variable header debian_package)
   endif()
 endfunction()
 
+function(require_program variable name debian_package)
+  find_program(${variable} ${name})
+  if(NOT ${variable})
+    fail_without(${name} ${debian_package})
+  endif()
+endfunction()
+
 # Further arguments are the names that the library may have.
 function(require_library variable debian_package)
   find_library(${variable} NAMES ${ARGN})

@@ -2,6 +2,8 @@ find_package(Threads REQUIRED)
 require_package(fmt libfmt-dev)
 require_package(hwy libhwy-dev)
 require_header(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp libprotozero-dev)
+require_header(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h libflatbuffers-dev)
+require_program(FLATC flatc flatbuffers-compiler)
 require_header(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh libkissfft-dev)
 require_library(RE2_LIBRARY libre2-dev re2)
 require_library(UTF8PROC_LIBRARY libutf8proc-dev utf8proc)
@@ -15,15 +17,23 @@ set_source_files_properties(ops/decode_image.cc PROPERTIES
 
 # The engine as objects: the shared library, the command line, the Python module and the tests all link it.
 add_library(runnel_engine OBJECT)
-foreach(folder base graph ops onnx rewrite runtime cpu api)
+foreach(folder base graph ops onnx tflite rewrite runtime cpu api)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   target_sources(runnel_engine PRIVATE ${sources})
 endforeach()
 target_include_directories(runnel_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(runnel_engine SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR})
+target_include_directories(runnel_engine SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${FLATBUFFERS_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR})
 target_link_libraries(runnel_engine PUBLIC fmt::fmt hwy::hwy Threads::Threads)
 target_link_libraries(runnel_engine PUBLIC ${RE2_LIBRARY} ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
 set_source_files_properties(base/info.cc PROPERTIES COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
+
+# The translation of TFLite runs once for each model, and compiles in half the time when made small rather than fast.
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+add_custom_command(OUTPUT ${generated}/tflite/schema_generated.h DEPENDS tflite/schema.fbs
+                   COMMAND ${FLATC} --cpp --scoped-enums -o ${generated}/tflite ${CMAKE_CURRENT_SOURCE_DIR}/tflite/schema.fbs)
+target_sources(runnel_engine PRIVATE ${generated}/tflite/schema_generated.h)
+file(GLOB_RECURSE tflite_sources tflite/*.cc)
+set_source_files_properties(${tflite_sources} PROPERTIES COMPILE_OPTIONS "-isystem${generated};-Os")
 
 # Kernels need their loops unrolled and their helpers inlined in every kind of build. The other files hold plain loops that
 # runs and loads spend time in, and need them vectorized.

@@ -14,4 +14,5 @@
 #include "runnel/shape.hpp"          // IWYU pragma: export
 #include "runnel/string_coding.hpp"  // IWYU pragma: export
 #include "runnel/tensor.hpp"         // IWYU pragma: export
+#include "runnel/tflite.hpp"         // IWYU pragma: export
 #include "runnel/value.hpp"          // IWYU pragma: export

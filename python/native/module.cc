@@ -11,6 +11,7 @@
 #include "native/onnx_header.h"
 #include "native/saving.h"
 #include "native/session.h"
+#include "native/tflite.h"
 
 namespace runnel::python {
 namespace {
@@ -180,4 +181,5 @@ NB_MODULE(_native, module) {
   define_model(module);
   define_functions(module);
   define_quantization(module);
+  define_tflite(module);
 }

@@ -4,6 +4,7 @@
 >>> outputs = model.run({"input": array})
 """
 
+from runnel import tflite
 from runnel._native import CancelFlag, Model, Session, __version__, devices, load, register_op
 from runnel.errors import (
     CancelledError,
@@ -47,4 +48,5 @@ __all__ = [
     "devices",
     "load",
     "register_op",
+    "tflite",
 ]

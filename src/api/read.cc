@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "onnx/reader.h"
+#include "tflite/translate.h"
 
 namespace runnel {
 namespace {
@@ -24,7 +25,6 @@ constexpr auto kLookAlikes = std::to_array<LookAlike>({
     {0, "PK\x03\x04", "it is a ZIP archive, as PyTorch checkpoints are; export the model to ONNX"},
     {0, "\x80\x02", "it is a Python pickle, as old PyTorch checkpoints are; export the model to ONNX"},
     {8, "{\"", "it is a safetensors file, which holds weights but no graph; export the model to ONNX"},
-    {4, "TFL3", "it is a TFLite model, which Runnel cannot read yet"},
     {0, "\x89PNG", "it is a picture"},
     {0, "\xFF\xD8\xFF", "it is a picture"},
 });
@@ -50,10 +50,6 @@ onnx::SourceModel read_bytes(const Bytes& bytes, std::string_view what, onnx::Ex
   }
 }
 
-std::string name_of(const ModelFile& file) {
-  return file.path ? fmt::format("\"{}\"", file.path->string()) : "the data";
-}
-
 EntryPoint choose_entry_point(std::vector<EntryPoint> all, const std::string& signature) {
   const auto found = std::ranges::find(all, signature, &EntryPoint::signature);
   if (found != all.end()) return std::move(*found);
@@ -66,15 +62,20 @@ EntryPoint choose_entry_point(std::vector<EntryPoint> all, const std::string& si
 
 }  // namespace
 
+std::string ModelFile::name() const { return path ? fmt::format("\"{}\"", path->string()) : "the data"; }
+
 EntryPoint read_entry_point(const ModelFile& file, const std::string& signature) {
-  const std::string name = name_of(file);
+  const std::string name = file.name();
   if (is_compiled_file(file.bytes)) return choose_entry_point(read_compiled_file(file.bytes, name), signature);
+  if (tflite::is_tflite(file.bytes)) return {tflite::translate(file.bytes, name, signature)};
+  require(signature.empty(), "there is no signature \"{}\"; the model has none", signature);
   return {read_bytes(file.bytes, name, onnx::ExternalData(file.path))};
 }
 
 std::vector<std::string> signatures_of(const ModelFile& file) {
+  if (tflite::is_tflite(file.bytes)) return tflite::summarize_as_stored(file.bytes, file.name()).signatures;
   if (!is_compiled_file(file.bytes)) return {};
-  return read_compiled_file(file.bytes, name_of(file))[0].source.signatures;
+  return read_compiled_file(file.bytes, file.name())[0].source.signatures;
 }
 
 onnx::SourceModel read_source(const std::filesystem::path& path) {

@@ -13,6 +13,9 @@ struct ModelFile {
   std::optional<std::filesystem::path> path{};  ///< Absent for a model given as bytes.
 
   static ModelFile open(const std::filesystem::path& path) { return {Bytes::map_file(path), path}; }
+
+  /// For messages.
+  std::string name() const;
 };
 
 /// The result points into the file. A model with several signatures needs one named.

@@ -2,6 +2,7 @@
 #include "graph/infer.h"
 #include "onnx/lower.h"
 #include "runnel/model.hpp"
+#include "tflite/translate.h"
 
 namespace runnel {
 namespace {
@@ -12,6 +13,13 @@ std::string describe_format(const ModelFile& file, const onnx::SourceModel& mode
   };
   const std::string onnx = fmt::format("ONNX (IR {}{})", model.ir_version, join(model.opsets, "", describe));
   return is_compiled_file(file.bytes) ? fmt::format("Runnel (version {}), from {}", kCompiledFileVersion, onnx) : onnx;
+}
+
+/// Without the variables.
+std::vector<TensorInfo> shown(std::vector<TensorInfo> infos, const onnx::SourceModel& model) {
+  infos.resize(infos.size() - model.variables.size());
+  for (TensorInfo& info : infos) info = onnx::as_shown(info);
+  return infos;
 }
 
 /// With each free size taken as 1. None if the model cannot take that, or if its work depends on data.
@@ -34,16 +42,34 @@ std::optional<double> count_work(const Graph& graph) {
   return flops;
 }
 
+/// The work is that of the first signature.
+ModelSummary summarize_tflite(const ModelFile& file) {
+  ModelSummary summary = tflite::summarize_as_stored(file.bytes, file.name());
+  std::vector<std::string> signatures = summary.signatures;
+  if (signatures.empty()) signatures.emplace_back();
+  for (const std::string& signature : signatures) {
+    try {
+      const std::shared_ptr<const Graph> graph = onnx::lower(read_entry_point(file, signature).source);
+      if (signature == signatures[0]) summary.flops = count_work(*graph);
+    } catch (const Error& error) {
+      const std::string place = signatures.size() > 1 ? fmt::format("signature \"{}\": ", signature) : "";
+      summary.obstacles.push_back(place + error.what());
+    }
+  }
+  return summary;
+}
+
 }  // namespace
 
 ModelSummary summarize(const std::filesystem::path& path) {
   const ModelFile file = ModelFile::open(path);
+  if (tflite::is_tflite(file.bytes)) return summarize_tflite(file);
   const std::vector<std::string> signatures = signatures_of(file);
   const onnx::SourceModel model = read_entry_point(file, signatures.empty() ? "" : signatures[0]).source;
   ModelSummary summary{.format = describe_format(file, model),
                        .producer = model.producer,
-                       .inputs = model.graph.inputs,
-                       .outputs = model.graph.outputs,
+                       .inputs = shown(model.graph.inputs, model),
+                       .outputs = shown(model.graph.outputs, model),
                        .metadata = model.metadata,
                        .signatures = signatures};
   onnx::for_each_graph(model.graph, [&](const onnx::SourceGraph& graph) {
