@@ -41,6 +41,11 @@ class CpuDevice final : public Device {
     return std::make_shared<Plan>(shared_from_this(), fuse(std::move(graph), target_.kernels.isa), source, threads_);
   }
 
+  std::string variant() const override {
+    const auto& [kernels, cache_floats, pairs_products] = target_;  // So that no member can be forgotten here.
+    return fmt::format("cpu {}, cache {}, pairs {}", kernels.isa, cache_floats, pairs_products);
+  }
+
  private:
   const Target& target_;
   int threads_;

@@ -7,6 +7,7 @@
 
 #include "cpu/chain.h"
 #include "cpu/tile_driver.h"
+#include "graph/constant_cache.h"
 
 namespace runnel::cpu {
 
@@ -129,16 +130,17 @@ class StripLayer : public Layer {
   void run(const LayerData& data, RunContext& run) const override;
 };
 
-/// Another form of constant weights, made when it is first needed and then shared by all threads.
+/// Another form of constant weights, made when it is first needed, unless it was saved, and then shared by all threads.
 class DerivedWeights {
  public:
-  const float* get(FunctionRef<Tensor()> derive) const {
+  const float* get(const void* base, std::string_view form, int64_t floats, FunctionRef<Tensor()> derive) const {
     const std::lock_guard lock(mutex_);
-    if (!tensor_) tensor_ = derive();
+    if (!tensor_) tensor_ = cache_ ? cache_->derive(base, form, DType::kFloat32, {floats}, derive) : derive();
     return tensor_->data<float>();
   }
 
  private:
+  std::shared_ptr<ConstantCache> cache_ = ConstantCache::current();
   mutable std::mutex mutex_;
   mutable std::optional<Tensor> tensor_;
 };

@@ -47,7 +47,8 @@ class RecurrentStep : public Step {
     std::vector<GateWeights> parts;
     for (const Range gates : gate_groups()) {
       const Panels panels(target_, hidden, gates.size() * hidden);
-      const float* packed = packed_[parts.size()].get([&] {
+      const std::string form = fmt::format("gates {} to {} of {}", gates.begin, gates.end, hidden);
+      const float* packed = packed_[parts.size()].get(weights.data(), form, panels.size(), [&] {
         Tensor result = Tensor::empty(DType::kFloat32, {panels.size()});
         pack(target_.kernels, {weights.data<float>() + gates.begin * hidden * hidden, 1, hidden}, panels,
              result.data<float>());

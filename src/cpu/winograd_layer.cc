@@ -54,7 +54,7 @@ class WinogradLayer final : public Layer {
 
   /// From packed filters, [3, 3, channels] deep, to a packed matrix for each point.
   void derive_weights(const float* packed, Panels::Form form, const DerivedWeights& derived, RunContext& run) {
-    weights_ = derived.get([&] {
+    weights_ = derived.get(packed, kernel(), points_ * panels_.size(), [&] {
       const int64_t tap_size = geometry_.input_channels * geometry_.channels;
       const Tensor filters = Tensor::empty(DType::kFloat32, {9, tap_size});
       unpack({target_, 9 * geometry_.input_channels, geometry_.channels, form}, packed, filters.data<float>());
