@@ -17,7 +17,9 @@ add_compile_options(-Wall -Wextra -Wshadow)
 include(cmake/Require.cmake)
 add_subdirectory(src)
 include(cmake/EngineDigest.cmake)
+add_subdirectory(src/tvm)
 add_subdirectory(src/cli)
+add_subdirectory(src/dlr)
 include(cmake/Install.cmake)
 
 # pip names its own interpreter. In a checkout, the module is built once `make` has filled .venv.

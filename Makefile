@@ -16,7 +16,7 @@ PACKAGES_VENV = $(RUNNEL_CACHE)/packages-venv
 CXX_FILES = $(shell find examples include python src tests -name '*.cc' -o -name '*.cuh' -o -name '*.h' -o -name '*.hpp')
 
 .NOTPARALLEL:
-.PHONY: help demo test test-exported lint format bench bench-packages zoo gpu-check install wheel clean configure
+.PHONY: help demo test test-exported lint format bench bench-packages bench-startup zoo gpu-check install wheel clean configure
 
 help:  ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -55,6 +55,10 @@ bench-packages: .venv/installed $(PACKAGES_VENV)/installed configure  ## Run pac
 	$(COMPILE) --target runnel_python
 	PYTHONPATH=$(BUILD)/python $(PACKAGES_VENV)/bin/python -m bench.packages $(ARGS)
 
+bench-startup: .venv/installed $(BENCH_VENV)/installed configure  ## Time the first result, and measure memory, beside the peers
+	$(COMPILE) --target runnel_python
+	PYTHONPATH=$(BUILD)/python $(BENCH_VENV)/bin/python -m bench.startup $(ARGS)
+
 zoo: .venv/installed $(BENCH_VENV)/installed configure  ## Export well-known architectures, and test them against ONNX Runtime
 	$(COMPILE) --target runnel_command
 	folder=$$($(BENCH_VENV)/bin/python -m bench.zoo) && $(BUILD)/bin/runnel test "$$folder"
@@ -63,7 +67,7 @@ gpu-check:  ## On a machine with a GPU, test and time the CUDA device; PARTS may
 	tools/gpu_check.sh $(PARTS)
 
 install: configure  ## Install the command, the library and its headers under PREFIX
-	$(COMPILE) --target runnel runnel_command
+	$(COMPILE) --target runnel runnel_command dlr
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 # With the preset's flags, its name for the compiler and a folder of the same depth, ccache has the objects already.

@@ -67,7 +67,7 @@ std::string represent(const Model& model) {
 }
 
 Model load_model(nb::handle source, const std::string& device, const std::string& precision, std::optional<int> threads,
-                 nb::handle outputs, std::optional<double> memory_limit, nb::handle signature) {
+                 nb::handle outputs, std::optional<double> memory_limit, nb::handle signature, bool trust_native_code) {
   require(precision == "full" || precision == "fast", R"(precision is "full" or "fast", not "{}")", precision);
   require(memory_limit.value_or(1) >= 1, "memory_limit must be a positive number of bytes, or None");
   const LoadOptions options{.device = device,
@@ -75,7 +75,8 @@ Model load_model(nb::handle source, const std::string& device, const std::string
                             .threads = threads.value_or(0),
                             .outputs = to_names(outputs),
                             .memory_limit = static_cast<size_t>(std::min(memory_limit.value_or(0), 0x1p62)),
-                            .signature = signature.is_none() ? "" : to_text(signature)};
+                            .signature = signature.is_none() ? "" : to_text(signature),
+                            .trust_native_code = trust_native_code};
   // This copies all but `bytes`, since another thread could change those meanwhile.
   if (PyObject_CheckBuffer(source.ptr()) != 0) return load_bytes(nb::bytes(source), options);
   std::filesystem::path path;
@@ -152,11 +153,12 @@ void define_model(nb::module_& module) {
 void define_functions(nb::module_& module) {
   module.def("load", &load_model, "source"_a, nb::kw_only(), "device"_a = "cpu", "precision"_a = "full",
              "threads"_a = nb::none(), "outputs"_a = nb::none(), "memory_limit"_a = nb::none(),
-             "signature"_a = nb::none(),
+             "signature"_a = nb::none(), "trust_native_code"_a.noconvert() = false,
              "Reads and compiles a model from a path, from bytes, or from \"hf://OWNER/REPO/FILE\".\n\n"
              "`device` is a name from devices(), and `precision` is \"full\" or \"fast\". `threads` caps one run.\n"
              "`outputs` replaces the model's own, and may name inner tensors. `memory_limit` is in bytes, for the\n"
-             "weights and all live runs together. `signature` chooses among a TFLite model's entry points.");
+             "weights and all live runs together. `signature` chooses among a TFLite model's entry points.\n"
+             "`trust_native_code` allows a TVM artifact, whose library runs as part of this process.");
   module.def("register_op", &register_python_op, "domain"_a, "name"_a, "function"_a, "infer"_a = nb::none(),
              "Adds an operator for the models that are loaded from now on.\n\n"
              "`function(*inputs, **attributes)` gives one array or a tuple of them. `infer` takes and gives\n"

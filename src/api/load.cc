@@ -5,6 +5,7 @@
 
 #include "api/devices.h"
 #include "api/save.h"
+#include "api/tvm_model.h"
 #include "base/cpu_limits.h"
 #include "onnx/lower.h"
 #include "runtime/loaded_model.h"
@@ -101,20 +102,13 @@ ModelFile kept(ModelFile file) {
 
 std::shared_ptr<LoadedModel> compile_entry_point(EntryPoint entry_point, const LoadOptions& options,
                                                  const DeviceSwap& swap = {}) {
-  require(options.threads >= 0 && options.threads <= kMaxThreads, "threads must be from 0 to {}, not {}", kMaxThreads,
-          options.threads);
   if (!options.outputs.empty()) choose_outputs(entry_point.source, options.outputs);
-
-  auto model = std::make_shared<LoadedModel>();
-  model->loaded_with = options;
+  std::shared_ptr<LoadedModel> model = start_model(options);
   model->source = std::make_shared<onnx::SourceModel>(std::move(entry_point.source));
   const onnx::SourceModel& source = *model->source;
   model->metadata = source.metadata;
   model->signatures = source.signatures;
-  model->threads = options.threads != 0 ? options.threads : default_thread_count().count;
-  model->device = open_device(options, model->threads);
   if (swap) model->device = swap(model->device, model->threads);
-  model->budget = std::make_shared<MemoryBudget>(options.memory_limit);
   try {
     const BudgetScope budget(&model->budget);
     model->constants = std::make_shared<ConstantCache>(usable_constants(entry_point.packed, *model));
@@ -135,13 +129,23 @@ std::shared_ptr<LoadedModel> compile_entry_point(EntryPoint entry_point, const L
 
 }  // namespace
 
+std::shared_ptr<LoadedModel> start_model(const LoadOptions& options) {
+  require(options.threads >= 0 && options.threads <= kMaxThreads, "threads must be from 0 to {}, not {}", kMaxThreads,
+          options.threads);
+  auto model = std::make_shared<LoadedModel>();
+  model->loaded_with = options;
+  model->threads = options.threads != 0 ? options.threads : default_thread_count().count;
+  model->device = open_device(options, model->threads);
+  model->budget = std::make_shared<MemoryBudget>(options.memory_limit);
+  return model;
+}
+
 Model compile_model(onnx::SourceModel source, const LoadOptions& options) {
   return Model(compile_entry_point({std::move(source)}, options));
 }
 
-Model load(const ModelFile& file, const LoadOptions& options, const DeviceSwap& swap) {
-  const std::shared_ptr<LoadedModel> model =
-      compile_entry_point(read_entry_point(file, options.signature), options, swap);
+std::shared_ptr<LoadedModel> load_file(const ModelFile& file, const LoadOptions& options, const DeviceSwap& swap) {
+  std::shared_ptr<LoadedModel> model = compile_entry_point(read_entry_point(file, options.signature), options, swap);
   keep_weights(*model->source);
   if (model->signatures.size() > 1) {
     model->read_signature = [whole = kept(file)](const std::string& signature) {
@@ -150,11 +154,16 @@ Model load(const ModelFile& file, const LoadOptions& options, const DeviceSwap& 
     };
   }
   if (model->files.empty()) file.bytes.release_pages();
-  return Model(model);
+  return model;
+}
+
+Model load(const ModelFile& file, const LoadOptions& options, const DeviceSwap& swap) {
+  return Model(load_file(file, options, swap));
 }
 
 Model load(const std::filesystem::path& path, const LoadOptions& options) {
-  return load(ModelFile::open(path), options);
+  const std::optional<tvm::ArtifactFiles> artifact = find_artifact(path);
+  return Model(artifact ? load_artifact(*artifact, options) : load_file(ModelFile::open(path), options));
 }
 
 Model load(std::span<const std::byte> bytes, const LoadOptions& options) {

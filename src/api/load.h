@@ -20,6 +20,12 @@ using DeviceSwap =
 /// Bytes that have an owner are kept alive where they are large. Others are copied.
 Model load(const ModelFile& file, const LoadOptions& options, const DeviceSwap& swap = {});
 
+/// The same, for a caller that may still change the model.
+std::shared_ptr<LoadedModel> load_file(const ModelFile& file, const LoadOptions& options, const DeviceSwap& swap = {});
+
+/// A model with all that its options decide, and nothing to run yet.
+std::shared_ptr<LoadedModel> start_model(const LoadOptions& options);
+
 /// What a model was compiled from, with the outputs that its options chose. Large weights still lie in their file:
 /// reading them is an error if that has been rewritten since. A TVM artifact has no source, which is an error too.
 const onnx::SourceModel& source_of(const Model& model);

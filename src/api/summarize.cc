@@ -1,4 +1,5 @@
 #include "api/read.h"
+#include "api/tvm_model.h"
 #include "graph/infer.h"
 #include "onnx/lower.h"
 #include "runnel/model.hpp"
@@ -62,6 +63,7 @@ ModelSummary summarize_tflite(const ModelFile& file) {
 }  // namespace
 
 ModelSummary summarize(const std::filesystem::path& path) {
+  if (const auto artifact = find_artifact(path)) return summarize_artifact(*artifact);
   const ModelFile file = ModelFile::open(path);
   if (tflite::is_tflite(file.bytes)) return summarize_tflite(file);
   const std::vector<std::string> signatures = signatures_of(file);

@@ -72,6 +72,7 @@ void add_load_options(CLI::App& command, LoadOptions& options, const std::string
   add_choice(command, "--precision", options.precision, {"full", "fast"}, "float32 accuracy, or cheaper products");
   command.add_option("--threads", options.threads, "The most threads to use (default: see `runnel devices`)")
       ->type_name("N");
+  command.add_flag("--trust-native-code", options.trust_native_code, "Allow a TVM artifact, whose library is then run");
 }
 
 void add_picture_options(CLI::App& command, PictureOptions& options) {

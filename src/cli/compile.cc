@@ -2,6 +2,7 @@
 
 #include "api/read.h"
 #include "api/save.h"
+#include "api/tvm_model.h"
 #include "base/error.h"
 #include "cli/numbers.h"
 #include "cli/progress.h"
@@ -23,6 +24,8 @@ void run_on_given_sizes(const Model& model, const InputOptions& options) {
 CompileReport execute(const CompileCommand& command) {
   const Progress progress("Compiling " + command.model.path);
   const Stopwatch compiling;
+  require(!find_artifact(command.model.path),
+          "a TVM artifact is native code; compile its ONNX or TFLite model instead");
   const ModelFile source = ModelFile::open(command.model.path);
   const fs::path file =
       command.file.empty() ? fs::path(command.model.path).replace_extension(".runnel") : fs::path(command.file);

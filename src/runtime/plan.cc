@@ -11,16 +11,6 @@
 namespace runnel {
 namespace {
 
-/// Makes `output` a tensor of that type, in the memory that it offers if that will do.
-void provide_output(const Type& type, Value& output) {
-  const Shape shape = shape_of(type.shape);
-  if (!output.is_tensor() || output.dtype() != type.dtype || output.tensor().size() < shape.count()) {
-    output = Tensor::empty(type.dtype, shape);
-  } else if (output.shape() != shape) {
-    output = output.tensor().strided(shape);
-  }
-}
-
 void point_views(std::span<const Schedule::View> views, std::span<const Value> values) {
   for (const Schedule::View& view : views) view.tensor->rebind(values[view.index].tensor().data() + view.byte_offset);
 }
@@ -69,7 +59,8 @@ class PlanExecution final : public Execution {
       schedule.arena = arena;
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (schedule.outputs[i].counted == nullptr) provide_output(schedule.outputs[i].type, outputs[i]);
+      const auto& [type, counted] = schedule.outputs[i];
+      if (counted == nullptr) provide_output(type.dtype, shape_of(type.shape), outputs[i]);
     }
     point_views(schedule.input_views, inputs);
     point_views(schedule.output_views, outputs);
@@ -104,6 +95,14 @@ class PlanExecution final : public Execution {
 };
 
 }  // namespace
+
+void provide_output(DType dtype, const Shape& shape, Value& output) {
+  if (!output.is_tensor() || output.dtype() != dtype || output.tensor().size() < shape.count()) {
+    output = Tensor::empty(dtype, shape);
+  } else if (output.shape() != shape) {
+    output = output.tensor().strided(shape);
+  }
+}
 
 Plan::Plan(const std::shared_ptr<const Device>& device, std::shared_ptr<const Graph> rewritten, StepSource step_source,
            int threads)

@@ -12,6 +12,9 @@ namespace runnel {
 /// Hears of each step once it has run. The results are valid only during the call.
 using StepWatcher = std::function<void(const Node& node, std::string_view kernel, std::span<Value* const> results)>;
 
+/// Makes `output` such a tensor, in the memory that it offers if that will do.
+void provide_output(DType dtype, const Shape& shape, Value& output);
+
 class Plan final : public Executable {
  public:
   /// `rewritten` is in its final form. `device` compiles its subgraphs.

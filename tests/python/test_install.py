@@ -11,6 +11,7 @@ import pytest
 
 import runnel
 from support import BUILD, DIGITS, ROOT, run_process
+from tvm_artifacts import write
 
 pytestmark = pytest.mark.any_isa
 
@@ -41,6 +42,14 @@ def test_the_example_builds_with_pkg_config(prefix, tmp_path):
     run_process("c++", "-std=c++20", EXAMPLE / "classify.cc", *shlex.split(flags), "-o", tmp_path / "classify")
     result = run_process(tmp_path / "classify", DIGITS / "digits.onnx", LD_LIBRARY_PATH=prefix / "lib")
     assert result.stdout == "It is a 1\n"
+
+
+def test_a_program_for_dlr_builds_and_runs_an_artifact(prefix, tmp_path):
+    source = ROOT / "examples" / "dlr" / "classify.cc"
+    run_process("c++", "-std=c++11", source, f"-I{prefix}/include", f"-L{prefix}/lib", "-ldlr", "-o", tmp_path / "main")
+    run_process("cc", "-std=c99", "-pedantic-errors", "-fsyntax-only", prefix / "include" / "dlr.h")
+    result = run_process(tmp_path / "main", cwd=write(tmp_path / "model"), LD_LIBRARY_PATH=prefix / "lib")
+    assert result.stderr.endswith(": class 3\n")
 
 
 def test_the_library_exports_only_what_the_headers_declare(prefix):
