@@ -72,7 +72,8 @@ def test_descriptions_match(type_text):
 
 @pytest.mark.parametrize("name", ["sklearn_titanic_pipeline", "sklearn_random_forest_iris", "magika_standard_v3_3"])
 def test_public_models_are_described_alike(test_models, name):
-    ours, theirs = (ort.InferenceSession(test_models / "onnx" / f"{name}.onnx") for ort in both.args[1][::-1])
+    path = test_models / "onnx" / f"{name}.onnx"
+    ours, theirs = (ort.InferenceSession(path) for ort in (runnel.onnxruntime, onnxruntime))
     assert [row[:2] for row in descriptions(ours)] == [row[:2] for row in descriptions(theirs)]
     assert [arg.shape for arg in ours.get_inputs()] == [arg.shape for arg in theirs.get_inputs()]
 
@@ -150,6 +151,14 @@ def test_tuning_options_are_accepted(ort):
     assert session.get_session_options().get_session_config_entry("session.intra_op.allow_spinning") == "0"
     assert session.get_inputs()[0].shape == [2]
     assert session.run(["sum"], FEED)[0].tolist() == [6, 9]
+
+
+@both
+def test_the_optimized_model_can_be_opened(ort, tmp_path):
+    options = ort.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
+    open_session(ort, SUM_AND_DIFFERENCE, options)
+    assert ort.InferenceSession(tmp_path / "optimized.onnx").run(["sum"], FEED)[0].tolist() == [6, 9]
 
 
 def test_the_thread_count_reaches_the_engine():

@@ -51,7 +51,10 @@ def _entry(entries: dict[str, str], key: str) -> str:
 
 @dataclass(eq=False)
 class SessionOptions:
-    """`intra_op_num_threads` is Runnel's `threads`. The other attributes only tune ONNX Runtime."""
+    """`intra_op_num_threads` is Runnel's `threads`, and `optimized_model_filepath` gets a compiled model.
+
+    The other attributes only tune ONNX Runtime.
+    """
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0

@@ -11,7 +11,7 @@ from runnel import _native, hub
 from runnel.onnxruntime import providers as devices
 from runnel.onnxruntime.binding import IOBinding
 from runnel.onnxruntime.descriptions import ModelMetadata, NodeArg, describe
-from runnel.onnxruntime.errors import EPFail, refuse, translated
+from runnel.onnxruntime.errors import EPFail, translated
 from runnel.onnxruntime.options import RunOptions, SessionOptions
 from runnel.onnxruntime.values import OrtValue, unwrapped
 
@@ -38,7 +38,7 @@ class InferenceSession:
         self._header = _native.read_onnx_header(self._source)
         del self._header["external_files"]
         if self._options.optimized_model_filepath:
-            refuse("optimized_model_filepath", "`runnel compile` writes a model that opens at once")
+            self._model.save(self._options.optimized_model_filepath)
 
     def set_providers(
         self, providers: devices.Preferences | None = None, provider_options: Sequence[devices.Options] | None = None
