@@ -14,11 +14,11 @@ class ModelUnavailableError(Exception):
     """A model file could not be found, downloaded or exported."""
 
 
-def export(function: str, source: str) -> Writer:
-    """A writer that calls a function of `bench.exports`, named as text so that PyTorch is imported only on use."""
+def export(function: str, source: str, module: str = "bench.exports") -> Writer:
+    """A writer that calls a function of `module`, named as text so that PyTorch is imported only on use."""
 
     def write(path: Path) -> None:
-        getattr(importlib.import_module("bench.exports"), function)(path, source)
+        getattr(importlib.import_module(module), function)(path, source)
 
     return write
 
@@ -32,6 +32,8 @@ def quantized(function: str, source: str) -> Writer:
     return write
 
 
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DECODERS = "bench.decoder_exports"
 SOURCES: dict[str, Writer] = {
     "resnet18": export("timm_classifier", "resnet18.a1_in1k"),
     "resnet50": export("timm_classifier", "resnet50.a1_in1k"),
@@ -47,6 +49,11 @@ SOURCES: dict[str, Writer] = {
     "mobilenet_v2_qdq_int8": quantized("static_classifier", "mobilenet_v2"),
     "minilm_dynamic_int8": quantized("dynamic", "minilm"),
     "bert_base_dynamic_int8": quantized("dynamic", "bert_base"),
+    "gpt2": export("decoder", "openai-community/gpt2", DECODERS),
+    "smollm2": export("decoder", SMOLLM2, DECODERS),
+    "smollm2_float16": export("float16_decoder", SMOLLM2, DECODERS),
+    "smollm2_int8": quantized("blocks_of_8_bits", "smollm2"),
+    "smollm2_int4": quantized("blocks_of_4_bits", "smollm2"),
 }
 
 

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import numpy as np
 from onnxruntime import quantization  # type: ignore[import-untyped, unused-ignore]
+from onnxruntime.quantization.matmul_nbits_quantizer import (  # type: ignore[import-untyped, unused-ignore]
+    MatMulNBitsQuantizer,
+)
 
 from bench.inputs import Feed, normal
 
@@ -31,3 +34,18 @@ def static_classifier(path: Path, source: Path) -> None:
 def dynamic(path: Path, source: Path) -> None:
     """Weights in int8, and activations quantized on each run."""
     quantization.quantize_dynamic(source, path)
+
+
+def blocks_of_4_bits(path: Path, source: Path) -> None:
+    _blocks(path, source, bits=4)
+
+
+def blocks_of_8_bits(path: Path, source: Path) -> None:
+    _blocks(path, source, bits=8)
+
+
+def _blocks(path: Path, source: Path, bits: int) -> None:
+    """MatMulNBits as ONNX Runtime GenAI writes it for CPUs, where level 4 lets it round activations to int8."""
+    quantizer = MatMulNBitsQuantizer(str(source), bits=bits, block_size=32, is_symmetric=True, accuracy_level=4)
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(path))

@@ -3,14 +3,13 @@
 import torch
 from torch import nn
 from transformers import (
-    AutoModelForCausalLM,
     AutoModelForCTC,
     AutoModelForQuestionAnswering,
     AutoModelForSeq2SeqLM,
     AutoModelForSpeechSeq2Seq,
-    DynamicCache,
 )
 
+from bench.decoder_exports import causal_model
 from bench.zoo.case import Case, Function, Inputs, padding_mask, tokens
 
 TEXT = {0: "batch", 1: "length"}
@@ -28,22 +27,7 @@ def bert_squad() -> Case:
 
 
 def gpt2_with_cache() -> Case:
-    model = AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
-    names = [f"{layer}.{part}" for layer in range(model.config.n_layer) for part in ("key", "value")]
-
-    def step(model: nn.Module, ids: torch.Tensor, mask: torch.Tensor, *past: torch.Tensor) -> list[torch.Tensor]:
-        cache = DynamicCache(zip(past[::2], past[1::2], strict=True))
-        logits = model(ids, attention_mask=mask, past_key_values=cache).logits
-        return [logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))]
-
-    def data(batch: int, length: int, seen: int) -> Inputs:
-        past = {f"past.{name}": torch.randn(batch, model.config.n_head, seen, 64) for name in names}
-        return {"input_ids": tokens(batch, length), "attention_mask": padding_mask(batch, seen + length), **past}
-
-    free_axes = {"input_ids": TEXT, "attention_mask": {0: "batch", 1: "total"}}
-    free_axes |= {f"past.{name}": {0: "batch", 2: "seen"} for name in names}
-    outputs = ["logits", *(f"present.{name}" for name in names)]
-    return Case(Function(model, step), [data(2, 5, 7), data(1, 12, 0), data(1, 1, 100)], outputs, free_axes)
+    return causal_model("openai-community/gpt2")
 
 
 def t5() -> Case:
