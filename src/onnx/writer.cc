@@ -5,6 +5,7 @@
 #include <array>
 #include <protozero/pbf_writer.hpp>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/atomic_file.h"
 #include "base/error.h"
@@ -109,7 +110,13 @@ class ModelWriter {
 
   void write_graph(Message message, const SourceGraph& graph) {
     enum : uint8_t { kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12 };
-    for (const NodePtr& node : is_exact_ ? graph.nodes : needed_nodes(graph)) write_node({message, kNode}, *node);
+    // Several nodes may stand for one operator of another format, but ONNX Runtime refuses a name that repeats.
+    std::unordered_set<std::string> names;
+    for (const NodePtr& node : is_exact_ ? graph.nodes : needed_nodes(graph)) {
+      std::string name = node->name;
+      while (!is_exact_ && !name.empty() && !names.insert(name).second) name += fmt::format("/{}", names.size());
+      write_node({message, kNode}, *node, name);
+    }
     message.add_string(kName, "graph");
     for (const auto& [name, tensor] : graph.initializers) write_tensor({message, kInitializer}, name, *tensor);
     for (const TensorInfo& input : graph.inputs) write_value_info({message, kInput}, input);
@@ -130,11 +137,11 @@ class ModelWriter {
     if (axis != 0) message.add_int64(extension::kAxis, axis);
   }
 
-  void write_node(Message message, const SourceNode& node) {
+  void write_node(Message message, const SourceNode& node, const std::string& name) {
     enum : uint8_t { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7 };
     for (const std::string& input : node.inputs) message.add_string(kInput, input);
     for (const std::string& output : node.outputs) message.add_string(kOutput, output);
-    if (!node.name.empty()) message.add_string(kName, node.name);
+    if (!name.empty()) message.add_string(kName, name);
     message.add_string(kOpType, node.op_type);
     for (const Attribute& attribute : node.attributes) {
       const bool is_unusable = std::holds_alternative<std::monostate>(attribute.value);
