@@ -17,7 +17,13 @@ def input_type(parameter: defs.OpSchema.FormalParameter) -> str:
         return "any"
     if len(types) == 1:
         return NUMPY_NAMES.get(types[0], types[0])
+    if all("float" in name or name == "double" for name in types):
+        return f"real{parameter.type_str}"
     return "index" if types == ["int32", "int64"] else str(parameter.type_str)
+
+
+def attribute_kind(attribute: defs.OpSchema.Attribute) -> str:
+    return str(attribute.type).removeprefix("AttrType.").lower()
 
 
 def row(name: str, versions: list[defs.OpSchema], base: int) -> str:
@@ -34,7 +40,7 @@ def row(name: str, versions: list[defs.OpSchema], base: int) -> str:
         for position, each in enumerate(last.inputs)
     ]
     attributes = [
-        f"{key}:{each.type.name.lower()}{'!' * each.required}" + since(v for v in versions if key in v.attributes)
+        f"{key}:{attribute_kind(each)}{'!' * each.required}" + since(v for v in versions if key in v.attributes)
         for key, each in sorted(last.attributes.items())
     ]
     usual = last.min_output or len(last.outputs)

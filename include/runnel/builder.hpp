@@ -43,6 +43,10 @@ class RUNNEL_API Builder {
   std::vector<Array> add(std::string_view name, std::vector<Operand> inputs, const Attributes& attributes = {},
                          int count = 0, const GraphAttributes& graphs = {});
 
+  /// Adds a loaded model's graph, so that it compiles into one with what comes before and after. Its inputs and
+  /// outputs are in the model's order.
+  std::vector<Array> call(const Model& model, const std::vector<Operand>& inputs);
+
   void output(std::string_view name, const Array& value);
   void set_metadata(std::string key, std::string value);
 
@@ -51,6 +55,9 @@ class RUNNEL_API Builder {
 
   /// Compiles what the outputs need. The builder stays usable, and the model does not depend on it.
   Model build(const LoadOptions& options = {}) const;
+
+  /// Writes the same as an ONNX file, at opset 21 or whatever later one its operators need.
+  void save(const std::filesystem::path& path) const;
 
   Recording& recording() const { return *recording_; }
 

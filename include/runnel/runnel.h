@@ -157,6 +157,14 @@ RUNNEL_API runnel_status runnel_model_output(const runnel_model* model, size_t i
 RUNNEL_API runnel_status runnel_model_metadata_count(const runnel_model* model, size_t* count);
 RUNNEL_API runnel_status runnel_model_metadata(const runnel_model* model, size_t index, const char** key,
                                                const char** text);
+/* The names of all the entry points in the model's file. */
+RUNNEL_API runnel_status runnel_model_signature_count(const runnel_model* model, size_t* count);
+RUNNEL_API runnel_status runnel_model_signature(const runnel_model* model, size_t index, const char** name);
+/* What the model keeps from run to run. One that has any runs only through a session. */
+RUNNEL_API runnel_status runnel_model_variable_count(const runnel_model* model, size_t* count);
+RUNNEL_API runnel_status runnel_model_variable(const runnel_model* model, size_t index, runnel_info* info);
+/* Writes a .runnel file, which opens in milliseconds. */
+RUNNEL_API runnel_status runnel_model_save(const runnel_model* model, const char* path);
 /* Frees the buffers that earlier runs left for reuse. */
 RUNNEL_API runnel_status runnel_model_release_memory(const runnel_model* model);
 
@@ -210,7 +218,7 @@ RUNNEL_API runnel_status runnel_session_bind_output(runnel_session* session, con
 /* Makes `output` of each run the `input` of the next. If `initial` is NULL, an input of fixed shape starts at zero. */
 RUNNEL_API runnel_status runnel_session_carry(runnel_session* session, const char* output, const char* input,
                                               const runnel_value* initial);
-/* A copy of the carried value with that input or output name. */
+/* A copy of the variable, or of the carried value, with that input or output name. */
 RUNNEL_API runnel_status runnel_session_state(const runnel_session* session, const char* name, runnel_value** value);
 /* Restores the initial state. Bindings stay. */
 RUNNEL_API runnel_status runnel_session_reset(runnel_session* session);
@@ -268,12 +276,18 @@ RUNNEL_API runnel_status runnel_builder_constant(runnel_builder* builder, const 
 RUNNEL_API runnel_status runnel_builder_add(runnel_builder* builder, const char* op, const runnel_wire* inputs,
                                             size_t input_count, const runnel_attribute* attributes,
                                             size_t attribute_count, runnel_wire* outputs, size_t output_count);
+/* Adds a loaded model's graph. The wires are as many as its inputs and outputs, and in their order. */
+RUNNEL_API runnel_status runnel_builder_call(runnel_builder* builder, const runnel_model* model,
+                                             const runnel_wire* inputs, size_t input_count, runnel_wire* outputs,
+                                             size_t output_count);
 /* What has been inferred of a wire. */
 RUNNEL_API runnel_status runnel_builder_info(runnel_builder* builder, runnel_wire wire, runnel_info* info);
 RUNNEL_API runnel_status runnel_builder_output(runnel_builder* builder, const char* name, runnel_wire wire);
 /* The builder stays usable, and the model does not depend on it. */
 RUNNEL_API runnel_status runnel_builder_build(const runnel_builder* builder, const runnel_load_options* options,
                                               runnel_model** model);
+/* Writes an ONNX file. */
+RUNNEL_API runnel_status runnel_builder_save(const runnel_builder* builder, const char* path);
 
 /* NOLINTEND(readability-identifier-naming) */
 

@@ -73,11 +73,15 @@ Tensor strings_to_tensor(nb::handle array) {
 }
 
 /// With null `data`, the array allocates its own.
-nb::object new_array(DType dtype, const Shape& shape, void* data) {
+nb::object new_array(DType dtype, const Shape& shape, void* data, const Strides& strides = {}) {
   std::array<npy_intp, kMaxRank> sizes{};
   std::ranges::copy(shape, sizes.begin());
+  std::array<npy_intp, kMaxRank> steps{};
+  for (int axis = 0; axis < strides.rank(); ++axis)
+    steps[axis] = strides[axis] * static_cast<npy_intp>(element_size(dtype));
   return checked(PyArray_NewFromDescr(&PyArray_Type, new_reference(numpy_dtype(dtype)), shape.rank(), sizes.data(),
-                                      nullptr, data, data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
+                                      strides.empty() ? nullptr : steps.data(), data,
+                                      data != nullptr ? NPY_ARRAY_WRITEABLE : 0, nullptr));
 }
 
 nb::object strings_to_array(const Tensor& tensor) {
@@ -128,10 +132,10 @@ Tensor array_to_tensor(nb::handle array) {
 }
 
 nb::object tensor_to_array(const Tensor& tensor) {
-  if (!tensor.is_dense() || tensor.space() != MemorySpace{}) return tensor_to_array(tensor.clone());
-  if (tensor.dtype() == DType::kString) return strings_to_array(tensor);
+  if (tensor.space() != MemorySpace{}) return tensor_to_array(tensor.clone());
+  if (tensor.dtype() == DType::kString) return strings_to_array(tensor.dense());
   using Owner = std::shared_ptr<const void>;
-  nb::object array = new_array(tensor.dtype(), tensor.shape(), tensor.data());
+  nb::object array = new_array(tensor.dtype(), tensor.shape(), tensor.data(), tensor.strides());
   nb::capsule base(new Owner(tensor.owner()), [](void* owner) noexcept { delete static_cast<Owner*>(owner); });
   if (PyArray_SetBaseObject(raw(array), base.release().ptr()) < 0) throw nb::python_error();
   return array;

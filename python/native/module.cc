@@ -11,6 +11,7 @@
 #include "native/onnx_header.h"
 #include "native/saving.h"
 #include "native/session.h"
+#include "native/tensors.h"
 #include "native/tflite.h"
 
 namespace runnel::python {
@@ -77,6 +78,7 @@ Model load_model(nb::handle source, const std::string& device, const std::string
                             .memory_limit = static_cast<size_t>(std::min(memory_limit.value_or(0), 0x1p62)),
                             .signature = signature.is_none() ? "" : to_text(signature),
                             .trust_native_code = trust_native_code};
+  if (std::optional<Model> built = build_if_builder(source, options)) return *built;
   // This copies all but `bytes`, since another thread could change those meanwhile.
   if (PyObject_CheckBuffer(source.ptr()) != 0) return load_bytes(nb::bytes(source), options);
   std::filesystem::path path;
@@ -182,6 +184,8 @@ NB_MODULE(_native, module) {
   define_session(module);
   define_model(module);
   define_functions(module);
+  define_tensors(module);
+  define_builder(module);
   define_quantization(module);
   define_tflite(module);
 }

@@ -5,6 +5,7 @@
 #include "base/elements.h"
 #include "base/error.h"
 #include "native/arrays.h"
+#include "native/operands.h"
 
 namespace runnel::python {
 namespace {
@@ -29,20 +30,6 @@ nb::object in_stream_order(nb::handle object) {
   const bool is_on_gpu = nb::hasattr(object, "__dlpack_device__") &&
                          object.attr("__dlpack_device__")()[0].equal(nb::int_(nb::device::cuda::value));
   return is_on_gpu ? object.attr("__dlpack__")(nb::arg("stream") = kLegacyDefaultStream) : nb::borrow(object);
-}
-
-/// For a tensor on a GPU. A run has ended by the time that it returns, so the elements are ready for any stream.
-nb::object export_dlpack(const Tensor& tensor) {
-  const auto prefix =
-      std::ranges::find_if(kTypePrefixes, [&](auto name) { return to_string(tensor.dtype()).starts_with(name); });
-  const nb::dlpack::dtype number{static_cast<uint8_t>(prefix - kTypePrefixes.begin()),
-                                 static_cast<uint8_t>(8 * element_size(tensor.dtype())), 1};
-  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  const nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
-  return nb::ndarray<nb::array_api>(tensor.data(), shape.size(), shape.data(), owner, nullptr,
-                                    tensor.dtype() == DType::kBool ? nb::dtype<bool>() : number,
-                                    nb::device::cuda::value, tensor.space().index)
-      .cast();
 }
 
 /// `Access` is `nb::ro` or nothing.
@@ -118,6 +105,7 @@ Value to_value(nb::handle object, const TensorInfo& info, Lenders& lenders) {
   static const TensorInfo kAnything;
   const TensorInfo& element = info.element ? *info.element : kAnything;
   if (object.is_none()) return {};
+  if (const Array* array = as_tensor(object)) return array->value();
   if (info.kind == TensorInfo::Kind::kOptional) return to_value(object, element, lenders);
   if (info.kind == TensorInfo::Kind::kSequence && is_list_or_tuple(object)) {
     std::vector<Value> items;
@@ -130,6 +118,25 @@ Value to_value(nb::handle object, const TensorInfo& info, Lenders& lenders) {
         Map{to_tensor(entries.keys(), info.dtype, lenders), to_tensor(entries.values(), element.dtype, lenders)});
   }
   return to_tensor(object, info.dtype, lenders);
+}
+
+nb::object export_dlpack(const Tensor& tensor) {
+  const auto prefix =
+      std::ranges::find_if(kTypePrefixes, [&](auto name) { return to_string(tensor.dtype()).starts_with(name); });
+  const nb::dlpack::dtype number{static_cast<uint8_t>(prefix - kTypePrefixes.begin()),
+                                 static_cast<uint8_t>(8 * element_size(tensor.dtype())), 1};
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  const int device = tensor.space() == MemorySpace{} ? nb::device::cpu::value : nb::device::cuda::value;
+  return nb::ndarray<nb::array_api>(tensor.data(), shape.size(), shape.data(), owner, tensor.strides().begin(),
+                                    tensor.dtype() == DType::kBool ? nb::dtype<bool>() : number, device,
+                                    tensor.space().index)
+      .cast();
+}
+
+bool lends_writably(nb::handle object) {
+  nb::ndarray<> array;
+  return nb::try_cast(object, array, /*convert=*/false);
 }
 
 Tensor to_buffer(nb::handle object) {

@@ -18,6 +18,12 @@ Value to_value(nb::handle object, const TensorInfo& info, Lenders& lenders);
 /// A view of a writable array or DLPack tensor, which it keeps alive.
 Tensor to_buffer(nb::handle object);
 
+/// Whether an object's DLPack export may be written to.
+bool lends_writably(nb::handle object);
+
+/// An object with `__dlpack__`. A run has ended by the time that it returns, so the elements are ready for any stream.
+nb::object export_dlpack(const Tensor& tensor);
+
 nb::object to_python(const Value& value);
 
 }  // namespace runnel::python

@@ -4,8 +4,27 @@
 >>> outputs = model.run({"input": array})
 """
 
-from runnel import tflite
-from runnel._native import CancelFlag, Model, Session, __version__, devices, load, register_op
+from runnel import ops, tflite
+from runnel._native import (
+    Builder,
+    CancelFlag,
+    Model,
+    Session,
+    Tensor,
+    __version__,
+    arange,
+    constant,
+    decode_string,
+    devices,
+    encode_string,
+    encoded_string_size,
+    from_dlpack,
+    full,
+    load,
+    ones,
+    register_op,
+    zeros,
+)
 from runnel.errors import (
     CancelledError,
     DeviceError,
@@ -14,6 +33,7 @@ from runnel.errors import (
     FileError,
     InternalError,
     InvalidArgumentError,
+    InvalidIndexError,
     InvalidModelError,
     InvalidStateError,
     OutOfMemoryError,
@@ -25,6 +45,7 @@ from runnel.errors import (
 from runnel.info import DeviceInfo, TensorInfo
 
 __all__ = [
+    "Builder",
     "CancelFlag",
     "CancelledError",
     "DeviceError",
@@ -34,6 +55,7 @@ __all__ = [
     "FileError",
     "InternalError",
     "InvalidArgumentError",
+    "InvalidIndexError",
     "InvalidModelError",
     "InvalidStateError",
     "Model",
@@ -42,11 +64,22 @@ __all__ = [
     "RunTimeoutError",
     "RunnelWarning",
     "Session",
+    "Tensor",
     "TensorInfo",
     "UnsupportedError",
     "__version__",
+    "arange",
+    "constant",
+    "decode_string",
     "devices",
+    "encode_string",
+    "encoded_string_size",
+    "from_dlpack",
+    "full",
     "load",
+    "ones",
+    "ops",
     "register_op",
     "tflite",
+    "zeros",
 ]

@@ -31,6 +31,10 @@ class InvalidArgumentError(Error, ValueError):
     code = ErrorCode.INVALID_ARGUMENT
 
 
+class InvalidIndexError(InvalidArgumentError, IndexError):
+    """An index does not suit the tensor."""
+
+
 class FileError(Error, OSError):
     """A file is missing or cannot be read."""
 

@@ -119,4 +119,10 @@ SourceGraph inline_functions(const SourceGraph& graph, const std::vector<Functio
   return Inliner(functions).expand_graph(graph, {}, 0);
 }
 
+SourceGraph with_prefix(const SourceGraph& graph, const std::string& prefix) {
+  const SourceNode caller{.name = prefix};
+  const Function function;
+  return Inliner({}).expand_graph(graph, {&caller, &function, {}, prefix + "/"}, 0);
+}
+
 }  // namespace runnel::onnx

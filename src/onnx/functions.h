@@ -17,4 +17,7 @@ struct Function {
 /// `graph` with the body of a function in place of each call to it, in subgraphs and within functions too.
 SourceGraph inline_functions(const SourceGraph& graph, const std::vector<Function>& functions);
 
+/// `graph` with `prefix` and a slash before the name of each value and node, in subgraphs too.
+SourceGraph with_prefix(const SourceGraph& graph, const std::string& prefix);
+
 }  // namespace runnel::onnx

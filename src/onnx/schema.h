@@ -19,7 +19,7 @@ struct Schema {
   struct Part {
     std::string_view name;
     /// Of an attribute, its kind, such as "ints". Of an input, an element type, "any", or a variable that the inputs of
-    /// one type share: "index" if that is int32 or int64.
+    /// one type share: "index" if that is int32 or int64, and with the prefix "real" if it is a float.
     std::string_view type;
     DType dtype = DType::kUndefined;  ///< The element type that `type` names, if any.
     bool is_required = false;

@@ -2,17 +2,13 @@
 #include "api/arrays/plain.h"
 #include "api/arrays/recording.h"
 #include "base/dtype.h"
+#include "onnx/lower.h"
 
 namespace runnel {
 namespace {
 
 Array named(Value value, std::string name) {
   return Array(std::make_shared<Array::State>(Array::State{std::move(value), std::move(name)}));
-}
-
-Type type_of(const Array& array) {
-  const Array::State& state = array.state();
-  return array.is_recorded() ? state.recording->type_of(state.name) : Type::of(state.value);
 }
 
 }  // namespace
@@ -31,26 +27,27 @@ const Value& Array::value() const {
   return state_->value;
 }
 
-DType Array::dtype() const { return state_->value.is_tensor() ? state_->value.dtype() : type_of(*this).dtype; }
+DType Array::dtype() const { return state_->value.is_tensor() ? state_->value.dtype() : info().dtype; }
 
 TensorInfo Array::info() const {
   if (is_recorded()) return state_->recording->describe(name());
-  TensorInfo described = describe(type_of(*this), {});
+  TensorInfo described = describe(Type::of(value()), {});
   described.name = name();
   return described;
 }
 
 int Array::rank() const {
   if (!is_recorded()) return tensor().rank();
-  const Type type = type_of(*this);
-  require(type.is_tensor(), "the rank of \"{}\" is not known until the model runs", name());
-  return type.rank();
+  const TensorInfo known = info();
+  require(known.shape.has_value(), "the rank of \"{}\" is not known until the model runs", name());
+  return static_cast<int>(known.shape->size());
 }
 
 Shape Array::shape() const {
   if (!is_recorded()) return tensor().shape();
-  const Type type = type_of(*this);
-  require(type.is_concrete(), "the shape of \"{}\", {}, is not known until the model runs", name(), info());
+  const TensorInfo known = info();
+  const Type type = onnx::declared_type(known);
+  require(type.is_concrete(), "the shape of \"{}\", {}, is not known until the model runs", name(), known);
   return shape_of(type.shape);
 }
 

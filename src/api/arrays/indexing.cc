@@ -4,12 +4,11 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/strided.h"
 #include "runnel/operations.hpp"
 
 namespace runnel {
 namespace {
-
-using Integers = std::vector<int64_t>;
 
 template <class T>
 bool is(const Index& index) {
@@ -41,15 +40,13 @@ class Indexer {
   }
 
   Array result() const {
-    Array y = x_;
-    if (!axes_.empty()) y = op("Slice", {y, starts_, stops_, axes_, steps_});
-    if (!dropped_.empty()) y = op("Squeeze", {y, dropped_});
+    Array y = x_.is_recorded() ? sliced() : viewed();
     if (!added_.empty()) y = op("Unsqueeze", {y, added_});
     if (picks_ == nullptr) return y;
     const bool is_mask = picks_->dtype() == DType::kBool;
     y = is_mask ? masked(y) : op("Gather", {y, *picks_}, {{"axis", picked_axis_}});
     if (!picks_go_first_) return y;
-    Integers order(y.rank());
+    std::vector<int64_t> order(y.rank());
     std::iota(order.begin(), order.end(), 0);
     const auto picked = order.begin() + picked_axis_;
     std::rotate(order.begin(), picked, picked + (is_mask ? 1 : picks_->rank()));
@@ -109,6 +106,33 @@ class Indexer {
     result_axis_ += count;
   }
 
+  Array sliced() const {
+    const Array y = axes_.empty() ? x_ : op("Slice", {x_, starts_, stops_, axes_, steps_});
+    return dropped_.empty() ? y : op("Squeeze", {y, dropped_});
+  }
+
+  /// The same by strides. A loop over rows would otherwise need a plan for each.
+  Array viewed() const {
+    Layout whole = Layout::of(x_.tensor());
+    for (int i = 0; i < axes_.rank(); ++i) {
+      const int64_t size = whole.shape[static_cast<int>(axes_[i])];
+      const int64_t step = std::clamp(steps_[i], -size - 1, size + 1);
+      const auto bound = [&](int64_t given) {
+        return std::clamp<int64_t>(given < 0 ? given + size : given, step > 0 ? 0 : -1, step > 0 ? size : size - 1);
+      };
+      const int64_t first = bound(starts_[i]);
+      const int64_t count = std::max<int64_t>((bound(stops_[i]) - first + step + (step > 0 ? -1 : 1)) / step, 0);
+      whole = whole.sliced(static_cast<int>(axes_[i]), count > 0 ? first : 0, count, step);
+    }
+    Layout kept{{}, {}, whole.offset};
+    for (int axis = 0; axis < whole.shape.rank(); ++axis) {
+      if (std::ranges::count(dropped_, axis) != 0) continue;
+      kept.shape.push_back(whole.shape[axis]);
+      kept.strides.push_back(whole.strides[axis]);
+    }
+    return view_of(x_.tensor(), kept);
+  }
+
   /// A mask of several axes joins them into one.
   Array masked(const Array& y) const {
     const auto sizes = [&](int64_t start, int64_t end) { return op("Shape", {y}, {{"start", start}, {"end", end}}); };
@@ -125,8 +149,8 @@ class Indexer {
   int64_t ellipsis_axes_ = rank_;
   int64_t axis_ = 0;         // The next of the array's.
   int64_t result_axis_ = 0;  // The next of the result's, before picking.
-  Integers axes_, starts_, stops_, steps_;
-  Integers dropped_, added_;
+  Shape axes_, starts_, stops_, steps_;
+  Shape dropped_, added_;
   const Array* picks_ = nullptr;
   int64_t picked_axis_ = 0;
   bool picks_go_first_ = false;

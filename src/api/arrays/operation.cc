@@ -13,6 +13,7 @@ namespace runnel {
 namespace {
 
 constexpr std::string_view kIndexVariable = "index";
+constexpr std::string_view kRealVariable = "real";
 constexpr int kMostOutputs = 1 << 16;
 
 /// Inputs that must have an axis, even for one number.
@@ -74,7 +75,9 @@ DType Operation::type_for_plain(size_t position) const {
     const auto* plain = std::get_if<Plain>(&inputs_[i].value);
     if (plain != nullptr && shares_type(i)) widest = wider_type(widest, natural_type(*plain));
   }
-  return widest;
+  if (!part->type.starts_with(kRealVariable)) return widest;
+  if (input(0) != nullptr && is_float(input(0)->dtype())) return input(0)->dtype();
+  return is_float(widest) ? widest : DType::kFloat32;
 }
 
 bool Operation::is_structural(size_t position) const {
@@ -126,7 +129,10 @@ onnx::SourceNode Operation::to_node(onnx::Opsets& opsets) const {
   const size_t dot = name_.rfind('.');
   onnx::SourceNode node{.domain = std::string(name_.substr(0, dot != std::string_view::npos ? dot : 0)),
                         .op_type = std::string(name_.substr(dot + 1))};
-  for (size_t i = 0; i < input_count(); ++i) node.inputs.push_back(input(i) != nullptr ? std::to_string(i) : "");
+  for (size_t i = 0; i < input_count(); ++i) {
+    const bool has_name = formal(i) != nullptr && !formal(i)->is_variadic;
+    node.inputs.push_back(input(i) == nullptr ? "" : has_name ? std::string(formal(i)->name) : std::to_string(i));
+  }
   node.outputs.resize(output_count());
   for (const auto& [name, value] : attributes_) node.attributes.push_back(to_attribute(name, value));
   for (const auto& [name, graph] : graphs_) {

@@ -31,7 +31,7 @@ class Operation {
   /// The innermost builder among those of the inputs and around the graphs; null if all is eager.
   Recording* recording() const;
 
-  /// A checked node, whose inputs are named by position and whose outputs have no names yet. `opsets` are raised to
+  /// A checked node, whose inputs have their formal names and whose outputs have no names yet. `opsets` are raised to
   /// what it needs.
   onnx::SourceNode to_node(onnx::Opsets& opsets) const;
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "onnx/functions.h"
 #include "onnx/lower.h"
 #include "onnx/scope.h"
+#include "onnx/upgrade.h"
 #include "runnel/builder.hpp"
 
 namespace runnel {
@@ -19,6 +21,11 @@ void check_declaration(const TensorInfo& info) {
     require(axis.size.value_or(0) >= 0, "the size {} is negative; a free size has a name, or nothing",
             axis.size.value_or(0));
   }
+}
+
+onnx::NodePtr identity(const std::string& from, const std::string& to) {
+  return std::make_shared<onnx::SourceNode>(
+      onnx::SourceNode{.name = to, .op_type = "Identity", .inputs = {from}, .outputs = {to}});
 }
 
 }  // namespace
@@ -155,6 +162,22 @@ std::vector<Array> Recording::add(const Operation& operation) {
   return commit(std::move(addition));
 }
 
+std::vector<Array> Recording::add_model(const onnx::SourceModel& model, std::span<const Array> inputs) {
+  Addition addition = begin();
+  raise_opsets(addition.opsets, model.opsets);
+  const int64_t opset = onnx::opset_of(model.opsets, {});
+  onnx::SourceGraph called = onnx::with_prefix(onnx::upgraded(model.graph, opset), generate_name(addition, "model"));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    addition.graph.nodes.push_back(identity(refer_to(addition, inputs[i]), called.inputs[i].name));
+  }
+  addition.graph.nodes.insert(addition.graph.nodes.end(), called.nodes.begin(), called.nodes.end());
+  addition.graph.initializers.merge(called.initializers);
+  addition.graph.outputs = called.outputs;
+  std::vector<Array> results = commit(std::move(addition));
+  for (const TensorInfo& output : called.outputs) declared_[output.name] = without_sizes(onnx::declared_type(output));
+  return results;
+}
+
 void Recording::add_output(std::string_view name, const Array& value) {
   require(std::ranges::count(source_.outputs, name, &TensorInfo::name) == 0, "there is an output \"{}\" already", name);
   if (!parent_ && value.state().recording.get() == this && value.name() == name) {
@@ -164,11 +187,10 @@ void Recording::add_output(std::string_view name, const Array& value) {
   const std::string own = claim_name(addition, name);
   // Without its name, an eager array cannot take the one that the output needs.
   const std::string from = refer_to(addition, value.is_recorded() ? value : Array(value.value()));
-  addition.graph.nodes = {
-      std::make_shared<onnx::SourceNode>(onnx::SourceNode{.op_type = "Identity", .inputs = {from}, .outputs = {own}})};
+  addition.graph.nodes = {identity(from, own)};
   addition.graph.outputs = {{.name = own}};
   commit(std::move(addition));
-  source_.outputs.push_back(describe(own));
+  source_.outputs.emplace_back(value.info()).name = own;
 }
 
 TensorInfo describe(const Type& type, std::span<const NamedSize> named_sizes) {
@@ -189,7 +211,9 @@ TensorInfo describe(const Type& type, std::span<const NamedSize> named_sizes) {
 }
 
 TensorInfo Recording::describe(const std::string& name) const {
-  TensorInfo info = runnel::describe(type_of(name), named_sizes_);
+  const Type& inferred = wires_.at(name).type();
+  const bool needs_hint = inferred.kind == Type::Kind::kUnknown && declared_.contains(name);
+  TensorInfo info = runnel::describe(needs_hint ? declared_.at(name) : inferred, named_sizes_);
   info.name = name;
   return info;
 }

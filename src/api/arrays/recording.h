@@ -33,12 +33,12 @@ class Recording : public std::enable_shared_from_this<Recording> {
   Array add_input(TensorInfo info);
   Array add_constant(const Tensor& tensor, std::string_view name);
   std::vector<Array> add(const Operation& operation);
+  std::vector<Array> add_model(const onnx::SourceModel& model, std::span<const Array> inputs);
   void add_output(std::string_view name, const Array& value);
   int output_count() const { return static_cast<int>(source_.outputs.size()); }
 
   /// What is known of a value of this graph.
   TensorInfo describe(const std::string& name) const;
-  const Type& type_of(const std::string& name) const { return wires_.at(name).type(); }
 
   /// The model so far, with only what its outputs need.
   onnx::SourceModel source() const;
@@ -81,6 +81,8 @@ class Recording : public std::enable_shared_from_this<Recording> {
   Graph checked_;
   std::unordered_map<std::string, Wire> wires_;
   std::vector<NamedSize> named_sizes_;
+  /// What called models declare of their outputs, for those whose type is not known until they run.
+  std::unordered_map<std::string, Type> declared_;
 };
 
 /// Makes each domain's version at least that in `needed`.

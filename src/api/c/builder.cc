@@ -27,6 +27,10 @@ struct runnel_builder : Builder {
     return wires->arrays.size();
   }
 
+  void keep(const std::vector<Array>& results, std::span<runnel_wire> ids) {
+    for (size_t i = 0; i < ids.size(); ++i) ids[i] = keep(results[i]);
+  }
+
   std::vector<Operand> operands(const runnel_wire* ids, size_t count) const {
     std::vector<Operand> all;
     for (const runnel_wire id : items(ids, count, "inputs")) all.push_back(id != 0 ? array(id) : Operand());
@@ -111,7 +115,18 @@ runnel_status runnel_builder_add(runnel_builder* builder, const char* op, const 
       }
     }
     const auto added = builder->add(text(op, "op"), operands, values, static_cast<int>(output_count), graphs);
-    for (size_t i = 0; i < results.size(); ++i) results[i] = builder->keep(added[i]);
+    builder->keep(added, results);
+  });
+}
+
+runnel_status runnel_builder_call(runnel_builder* builder, const runnel_model* model, const runnel_wire* inputs,
+                                  size_t input_count, runnel_wire* outputs, size_t output_count) {
+  return guarded([&] {
+    const std::vector<Operand> operands = at(builder, "builder").operands(inputs, input_count);
+    const std::span results = items(outputs, output_count, "outputs");
+    const size_t given = at(model, "model").outputs().size();
+    require(output_count == given, "the model has {} outputs, not {}", given, output_count);
+    builder->keep(builder->call(*model, operands), results);
   });
 }
 
@@ -129,4 +144,8 @@ runnel_status runnel_builder_output(runnel_builder* builder, const char* name, r
 runnel_status runnel_builder_build(const runnel_builder* builder, const runnel_load_options* options,
                                    runnel_model** model) {
   return create(model, "model", [&] { return at(builder, "builder").build(to_load_options(options)); });
+}
+
+runnel_status runnel_builder_save(const runnel_builder* builder, const char* path) {
+  return guarded([&] { at(builder, "builder").save(text(path, "path")); });
 }

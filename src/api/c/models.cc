@@ -69,6 +69,29 @@ runnel_status runnel_model_metadata(const runnel_model* model, size_t index, con
   });
 }
 
+runnel_status runnel_model_signature_count(const runnel_model* model, size_t* count) {
+  return guarded([&] { at(count, "count") = at(model, "model").signatures().size(); });
+}
+
+runnel_status runnel_model_signature(const runnel_model* model, size_t index, const char** name) {
+  return guarded([&] {
+    const std::vector<std::string>& all = at(model, "model").signatures();
+    at(name, "name") = all[checked_index(index, all.size())].c_str();
+  });
+}
+
+runnel_status runnel_model_variable_count(const runnel_model* model, size_t* count) {
+  return guarded([&] { at(count, "count") = at(model, "model").variables().size(); });
+}
+
+runnel_status runnel_model_variable(const runnel_model* model, size_t index, runnel_info* info) {
+  return guarded([&] { at(info, "info") = describe_one(at(model, "model").variables(), index); });
+}
+
+runnel_status runnel_model_save(const runnel_model* model, const char* path) {
+  return guarded([&] { at(model, "model").save(text(path, "path")); });
+}
+
 runnel_status runnel_model_release_memory(const runnel_model* model) {
   return guarded([&] { at(model, "model").release_memory(); });
 }
