@@ -13,10 +13,10 @@ COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 VENV = .venv/bin
 BENCH_VENV = $(RUNNEL_CACHE)/bench-venv
 PACKAGES_VENV = $(RUNNEL_CACHE)/packages-venv
-CXX_FILES = $(shell find examples include python src tests -name '*.cc' -o -name '*.cuh' -o -name '*.h' -o -name '*.hpp')
+CXX_FILES = $(shell find bench examples include python src tests -name '*.c' -o -name '*.cc' -o -name '*.cuh' -o -name '*.h' -o -name '*.hpp')
 
 .NOTPARALLEL:
-.PHONY: help demo test test-exported lint format bench bench-packages bench-startup zoo gpu-check install wheel clean configure
+.PHONY: help demo test test-exported lint format bench bench-eager bench-packages bench-startup zoo gpu-check install wheel clean configure
 
 help:  ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -59,6 +59,10 @@ bench-startup: .venv/installed $(BENCH_VENV)/installed configure  ## Time the fi
 	$(COMPILE) --target runnel_python
 	PYTHONPATH=$(BUILD)/python $(BENCH_VENV)/bin/python -m bench.startup $(ARGS)
 
+bench-eager: .venv/installed configure  ## Time eager operations beside NumPy's
+	$(COMPILE) --target runnel_python eager_bench
+	PYTHONPATH=$(BUILD)/python $(VENV)/python -m bench.eager
+
 zoo: .venv/installed $(BENCH_VENV)/installed configure  ## Export well-known architectures, and test them against ONNX Runtime
 	$(COMPILE) --target runnel_command
 	folder=$$($(BENCH_VENV)/bin/python -m bench.zoo) && $(BUILD)/bin/runnel test "$$folder"
@@ -67,7 +71,7 @@ gpu-check:  ## On a machine with a GPU, test and time the CUDA device; PARTS may
 	tools/gpu_check.sh $(PARTS)
 
 install: configure  ## Install the command, the library and its headers under PREFIX
-	$(COMPILE) --target runnel runnel_command dlr
+	$(COMPILE) --target runnel runnel_command dlr neural_network_runtime
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 # With the preset's flags, its name for the compiler and a folder of the same depth, ccache has the objects already.

@@ -1,4 +1,4 @@
-# The shared library, and what `cmake --install` puts under its prefix.
+# The shared libraries, and what `cmake --install` puts under its prefix.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -15,16 +15,25 @@ set_target_properties(runnel PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 
+add_subdirectory(src/nnrt)
+
 install(TARGETS runnel_command)
 install(TARGETS runnel EXPORT runnel INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/runnel TYPE INCLUDE)
+install(TARGETS neural_network_runtime EXPORT runnel INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/runnel include/neural_network_runtime TYPE INCLUDE)
+
+# On OpenHarmony, programs link a second library too. A linker script gives this one that name.
+file(WRITE ${PROJECT_BINARY_DIR}/lib/libneural_network_core.so "INPUT(-lneural_network_runtime)\n")
+install(FILES ${PROJECT_BINARY_DIR}/lib/libneural_network_core.so TYPE LIB)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/runnel)
 install(EXPORT runnel NAMESPACE runnel:: FILE runnel-config.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(runnel-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/runnel-config-version.cmake DESTINATION ${package_folder})
 
-# runnel.pc finds the rest from its own place, because the prefix is chosen after configuring.
+# A pkg-config file finds the rest from its own place, because the prefix is chosen after configuring.
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(${CMAKE_CURRENT_LIST_DIR}/runnel.pc.in runnel.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/runnel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(library runnel neural_network_runtime)
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/library.pc.in ${library}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${library}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

@@ -6,12 +6,12 @@ add_executable(runnel_tests ${sources})
 target_include_directories(runnel_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Optimizing the tests themselves would double the time that they take to build.
 target_compile_options(runnel_tests PRIVATE -O0)
-target_link_libraries(runnel_tests PRIVATE runnel_engine GTest::gmock GTest::gtest_main)
+target_link_libraries(runnel_tests PRIVATE runnel_engine neural_network_runtime GTest::gmock GTest::gtest_main)
 add_test(NAME runnel_tests COMMAND runnel_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
-# Here so that it is linted and free of warnings. A Python test builds it against an installed copy.
-add_executable(classify ../examples/cpp/classify.cc)
-target_link_libraries(classify PRIVATE runnel::runnel)
+# Here so that they are linted and free of warnings. A Python test builds them against an installed copy.
+add_library(examples OBJECT ../examples/cpp/classify.cc ../examples/cpp/wrap.cc)
+target_link_libraries(examples PRIVATE runnel::runnel)
 
 if(TARGET runnel_cuda)
   add_subdirectory(cuda/emulator)

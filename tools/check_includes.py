@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # Folders by the names that #include gives them: "runnel" is include/runnel, and "native" is python/native.
 ROWS = [
-    ["runnel"],
+    ["runnel", "neural_network_runtime"],
     ["base"],
     ["graph"],
     ["ops"],

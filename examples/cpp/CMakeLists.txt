@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.20)
-project(classify LANGUAGES CXX)
+project(examples LANGUAGES CXX)
 
 find_package(runnel 0.1 REQUIRED)
-add_executable(classify classify.cc)
-target_link_libraries(classify PRIVATE runnel::runnel)
+foreach(example classify wrap)
+  add_executable(${example} ${example}.cc)
+  target_link_libraries(${example} PRIVATE runnel::runnel)
+endforeach()

@@ -15,7 +15,14 @@ from tvm_artifacts import write
 
 pytestmark = pytest.mark.any_isa
 
-EXAMPLE = ROOT / "examples" / "cpp"
+EXAMPLES = ROOT / "examples"
+# By folder: the sources, and what each program prints.
+PROGRAMS = {
+    "c": (["classify.c"], "It is a 1\n"),
+    "cpp": (["classify.cc", "wrap.cc"], "It is a 1\n"),
+    "nnrt": (["pad.c"], "9 1 2 3 9 9\n"),
+}
+C99 = ["cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
 SEVEN = ["run", DIGITS / "digits.onnx", DIGITS / "seven.png", "--top", 1, "--labels", DIGITS / "labels.txt"]
 
 
@@ -30,18 +37,30 @@ def test_the_installed_command(prefix):
     assert "%  seven" in run_process(prefix / "bin" / "runnel", *SEVEN).stdout
 
 
-def test_the_example_builds_with_cmake(prefix, tmp_path):
-    run_process("cmake", "-S", EXAMPLE, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+@pytest.mark.parametrize("folder", PROGRAMS)
+def test_the_examples_build_with_cmake(prefix, tmp_path, folder):
+    run_process("cmake", "-S", EXAMPLES / folder, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     run_process("cmake", "--build", tmp_path)
-    assert run_process(tmp_path / "classify", DIGITS / "digits.onnx").stdout == "It is a 1\n"
-    assert "模型 é" in run_process(tmp_path / "classify", "模型 é", status=1, LC_ALL="C").stderr
+    sources, expected = PROGRAMS[folder]
+    for program in (tmp_path / Path(source).stem for source in sources):
+        assert run_process(program, DIGITS / "digits.onnx").stdout == expected
+        if folder != "nnrt":
+            assert "模型 é" in run_process(program, "模型 é", status=1, LC_ALL="C").stderr
 
 
-def test_the_example_builds_with_pkg_config(prefix, tmp_path):
-    flags = run_process("pkg-config", "--cflags", "--libs", "runnel", PKG_CONFIG_PATH=prefix / "lib/pkgconfig").stdout
-    run_process("c++", "-std=c++20", EXAMPLE / "classify.cc", *shlex.split(flags), "-o", tmp_path / "classify")
-    result = run_process(tmp_path / "classify", DIGITS / "digits.onnx", LD_LIBRARY_PATH=prefix / "lib")
-    assert result.stdout == "It is a 1\n"
+@pytest.mark.parametrize(
+    ("folder", "compiler", "package", "libraries"),
+    [
+        ("c", C99, "runnel", []),
+        ("cpp", ["c++", "-std=c++20"], "runnel", []),
+        ("nnrt", C99, "neural_network_runtime", ["-lneural_network_core"]),
+    ],
+)
+def test_the_examples_build_with_pkg_config(prefix, tmp_path, folder, compiler, package, libraries):
+    flags = run_process("pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=prefix / "lib/pkgconfig").stdout
+    (source, *_), expected = PROGRAMS[folder]
+    run_process(*compiler, EXAMPLES / folder / source, *shlex.split(flags), *libraries, "-o", tmp_path / "example")
+    assert run_process(tmp_path / "example", DIGITS / "digits.onnx", LD_LIBRARY_PATH=prefix / "lib").stdout == expected
 
 
 def test_a_program_for_dlr_builds_and_runs_an_artifact(prefix, tmp_path):
@@ -58,7 +77,7 @@ def test_the_library_exports_only_what_the_headers_declare(prefix):
     declared = set(re.findall(r"(?:class|struct) RUNNEL_API (\w+)", headers))
     declared |= set(re.findall(r"RUNNEL_API [^(\n]* (\w+)[^\w\s(]*\(", headers))
     symbols = run_process("nm", "--dynamic", "--defined-only", "--demangle", "-j", library).stdout.splitlines()
-    owners = {re.sub(r"^(?:[\w ]+ for )?runnel::(\w+).*", r"\1", symbol) for symbol in symbols}
+    owners = {re.sub(r"^(?:[\w ]+ for )?runnel::(?:tflite::)?(\w+).*", r"\1", symbol) for symbol in symbols}
     assert owners == declared
     assert "protobuf" not in run_process("ldd", library).stdout
 
@@ -97,3 +116,4 @@ def test_the_wheel_needs_only_numpy(wheel, tmp_path):
     code = "import runnel, sys; print(runnel.load(sys.argv[1]).inputs[0].shape, runnel.__file__)"
     printed = run_process(python, "-c", code, DIGITS / "digits.onnx", PYTHONPATH="", cwd=tmp_path).stdout
     assert printed.startswith(f"('N', 1, 28, 28) {packages}")
+    assert run_process(python, EXAMPLES / "python" / "wrap.py", PYTHONPATH="", cwd=tmp_path).stdout == "It is a 1\n"
