@@ -40,7 +40,8 @@ set_source_files_properties(${tflite_sources} PROPERTIES COMPILE_OPTIONS "-isyst
 # Kernels need their loops unrolled and their helpers inlined in every kind of build. The other files hold plain loops that
 # runs and loads spend time in, and need them vectorized.
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpu/kernels/*.cc)
-set_source_files_properties(${kernel_sources} base/elements.cc cpu/formats/codes.cc ops/binary.cc ops/quantize.cc ops/sample.cc PROPERTIES COMPILE_OPTIONS -O3)
+file(GLOB format_sources CONFIGURE_DEPENDS cpu/formats/*.cc)
+set_source_files_properties(${kernel_sources} base/elements.cc ${format_sources} ops/binary.cc ops/quantize.cc ops/sample.cc PROPERTIES COMPILE_OPTIONS -O3)
 # Products of codes round alike on processors with and without a fused multiply-add.
 set_property(SOURCE cpu/kernels/code_product.cc APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 

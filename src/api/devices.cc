@@ -7,7 +7,7 @@
 namespace runnel {
 
 std::shared_ptr<const Device> open_device(const LoadOptions& options, int threads) {
-  if (options.device == "cpu") return cpu::make_device(cpu::chosen_isa(), threads);
+  if (options.device == "cpu") return cpu::make_device(cpu::chosen_isa(), threads, options.precision);
   if (options.device == "reference") return make_reference_device(threads);
   if (const auto gpu = cuda::ordinal_named(options.device)) return cuda::make_device(*gpu, options, threads);
   fail(ErrorCode::kDevice, "there is no device \"{}\"; the devices are {}", options.device,

@@ -26,6 +26,7 @@ struct Stage {
   Dim channels = 0;
   bool has_constant_weights = true;
   Panels::Form form = Panels::Form::kPlain;
+  int64_t scale_depth = 0;
   PoolKind pool = PoolKind::kMax;
   /// Whether the input is uint8 codes. Only then are there zero points, a bias for the sums, scales, a table, and a
   /// result other than float32.

@@ -2,6 +2,7 @@
 
 #include "cpu/elementwise.h"
 #include "cpu/open_chain.h"
+#include "cpu/pack.h"
 #include "cpu/tile_driver.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -10,37 +11,6 @@
 
 namespace runnel::cpu {
 namespace {
-
-/// Packs a matrix of weights into panels, group after group. As a node, it is part of the weights' recipe.
-struct Pack {
-  static constexpr std::string_view kName = "Pack";
-  const Target* target;
-  int64_t groups;
-  Panels::Form form;
-  bool is_transposed;  ///< Whether the input is [columns, depth].
-
-  Panels panels(const Shape& matrix) const {
-    return {*target, matrix[is_transposed ? 1 : 0], matrix[is_transposed ? 0 : 1] / groups, form};
-  }
-
-  bool operator==(const Pack&) const = default;
-
-  Type infer(const InferContext& c) const {
-    return Type::tensor(DType::kFloat32, {Dim(groups) * panels(shape_of(c.tensor(0).shape)).size()});
-  }
-
-  void eval(const EvalContext& c) const {
-    const Tensor& matrix = c.input(0);
-    const Panels layout = panels(matrix.shape());
-    const int64_t row_stride = matrix.strides()[is_transposed ? 1 : 0];
-    const int64_t column_stride = matrix.strides()[is_transposed ? 0 : 1];
-    for (int64_t group = 0; group < groups; ++group) {
-      pack(target->kernels,
-           {matrix.data<float>() + group * layout.columns() * column_stride, row_stride, column_stride}, layout,
-           c.output().data<float>() + group * layout.size());
-    }
-  }
-};
 
 /// Weights that are computed are packed on each run, but their sizes must be known.
 bool has_sized_weights(const Node& node) {
@@ -53,26 +23,25 @@ bool is_row_window(const Window& window) {
          window_shape(window).count() / window.back().size <= WindowRow::kMostRows;
 }
 
-Wire product_chain(const Target& target, const Node& node, Stage stage, Wire matrix, bool is_transposed) {
-  constexpr int64_t kFewRows = 8;  // Which wait for the weights, however they are multiplied.
+Wire product_chain(const Target& target, const Node& node, Stage stage, Wire matrix, int filter_axis) {
   const Dim rows = product(std::span(node.output().shape()).first(node.output().rank() - 1));
-  // Pairing needs whole patches, and with few channels those cost more to gather than it saves.
+  // Scaling rows needs whole patches, and with few channels those cost more to gather than it saves.
   const bool has_few_channels = !stage.is_pointwise() && provably_less(stage.input_channels, 32 * stage.groups);
   stage.has_constant_weights = matrix.is_constant();
-  if (stage.has_constant_weights && !provably_less(rows, kFewRows) && !has_few_channels) {
-    stage.form =
-        Panels::best_form(target, matrix.dim(is_transposed ? 1 : 0).value(), stage.channels.value() / stage.groups);
+  if (stage.has_constant_weights && !has_few_channels) {
+    stage.form = Panels::best_form(target, matrix.dim(1 - filter_axis).value(), stage.channels.value() / stage.groups);
   }
+  if (stage.form == Panels::Form::kPaired && provably_less(rows, kFewRows + 1)) stage.form = Panels::Form::kPlain;
+  const Wire narrow = pack_narrow(target, stage, matrix, filter_axis);
   return emit(Chain{&target, {stage}},
-              {node.input(0), emit(Pack{&target, stage.groups, stage.form, is_transposed}, {matrix})});
+              {node.input(0), narrow ? narrow : pack_floats(target, stage, matrix, filter_axis)});
 }
 
 Wire matmul_as_chain(const Target& target, const Node& node) {
   if (node.op.as<MatMul>() == nullptr || !is_weighted_product(node.output()) || !has_sized_weights(node)) return {};
   const Wire weights = node.input(1);
-  const bool is_transposed = weights.op<Transpose>() != nullptr;
   const Stage stage{.kind = Stage::Kind::kProduct, .input_channels = weights.dim(0), .channels = weights.dim(1)};
-  return product_chain(target, node, stage, is_transposed ? weights.operand(0) : weights, is_transposed);
+  return product_chain(target, node, stage, weights, /*filter_axis=*/1);
 }
 
 Wire conv_as_chain(const Target& target, const Node& node) {
@@ -86,7 +55,7 @@ Wire conv_as_chain(const Target& target, const Node& node) {
   const int64_t group_outputs = count.value() / conv->groups;
   const bool fits_in_lanes = group_inputs == group_outputs && target.kernels.lanes % group_inputs == 0;
   if (conv->groups == 1 || !is_row_window(conv->window) || (group_inputs != 1 && !fits_in_lanes)) {
-    return product_chain(target, node, stage, reshape(filters, {count, -1}), /*is_transposed=*/true);
+    return product_chain(target, node, stage, reshape(filters, {count, -1}), /*filter_axis=*/0);
   }
   stage.kind = Stage::Kind::kDepthwise;
   stage.input_channels = count;

@@ -3,8 +3,8 @@
 
 #include "base/elements.h"
 #include "cpu/coding.h"
-#include "cpu/formats/codes.h"
 #include "cpu/open_chain.h"
+#include "cpu/pack.h"
 #include "graph/evaluate.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -19,41 +19,6 @@ namespace {
 using Form = Panels::Form;
 
 constexpr int64_t kWord = 4;
-
-/// Packs weights, group after group, with the int32 zero point of each column in input 1.
-struct PackCodes {
-  static constexpr std::string_view kName = "PackCodes";
-  const Target* target;
-  int64_t groups;
-  Form form;
-  int64_t run_length;
-  bool is_transposed;  ///< Whether the input is [columns, depth].
-
-  Panels panels(const Shape& matrix) const {
-    const int64_t runs = matrix[is_transposed ? 1 : 0] / run_length;
-    return {*target, runs * round_up(run_length, kWord), matrix[is_transposed ? 0 : 1] / groups, form};
-  }
-
-  bool operator==(const PackCodes&) const = default;
-
-  Type infer(const InferContext& c) const {
-    return Type::tensor(DType::kFloat32, {Dim(groups) * panels(shape_of(c.tensor(0).shape)).size()});
-  }
-
-  void eval(const EvalContext& c) const {
-    const Tensor& matrix = c.input(0);
-    const Panels layout = panels(matrix.shape());
-    const int64_t row_stride = matrix.strides()[is_transposed ? 1 : 0];
-    const int64_t column_stride = matrix.strides()[is_transposed ? 0 : 1];
-    for (int64_t group = 0; group < groups; ++group) {
-      const int64_t first = group * layout.columns();
-      const CodeMatrix part{
-          matrix.data() + first * column_stride, matrix.dtype() == DType::kInt8, row_stride, column_stride, run_length,
-          c.input(1).data<int32_t>() + first};
-      pack(target->kernels, part, layout, c.output().data<float>() + group * layout.size());
-    }
-  }
-};
 
 /// The weights of a product of codes, as int8 or uint8, and a zero point for each filter.
 struct Weights {
@@ -117,14 +82,12 @@ Wire matmul_as_chain(const Target& target, const Node& node) {
   }
 
   const Wire matrix = weights->codes;
-  const bool is_transposed = matrix.op<Transpose>() != nullptr;
   const Stage stage{.kind = Stage::Kind::kProduct,
                     .input_channels = matrix.dim(0),
                     .channels = matrix.dim(1),
                     .form = weights->has_offsets() ? Form::kOffsetCodes : Form::kCodes};
-  const PackCodes pack{&target, 1, stage.form, matrix.dim(0).value(), is_transposed};
   return code_chain(target, stage, x.operand(0), zero_points,
-                    emit(pack, {is_transposed ? matrix.operand(0) : matrix, weights->zero_points}));
+                    pack_codes(target, stage, matrix, 1, stage.run_length(), weights->zero_points));
 }
 
 /// Centred weights take nine bits, so they are split into as many int8 parts as they may need.
@@ -147,7 +110,7 @@ Wire pack_depthwise(const Target& target, Stage& stage, Wire centred, const Weig
     rest = rest - parts.back();
   }
   const Wire matrix = cast(concat(parts, 1), DType::kInt8);
-  return emit(PackCodes{&target, 1, stage.form, matrix.dim(1).value(), true}, {matrix, weights.zero_points});
+  return pack_codes(target, stage, matrix, 0, matrix.dim(1).value(), weights.zero_points);
 }
 
 Wire conv_as_chain(const Target& target, const Node& node) {
@@ -168,9 +131,9 @@ Wire conv_as_chain(const Target& target, const Node& node) {
     return code_chain(target, stage, repeat_channels(codes, stage.groups / conv->groups), zero_point, packed);
   }
   stage.form = weights->has_offsets() ? Form::kOffsetCodes : Form::kCodes;
-  const PackCodes pack{&target, conv->groups, stage.form, stage.run_length(), /*is_transposed=*/true};
+  const Wire matrix = reshape(weights->codes, {stage.channels, -1});
   return code_chain(target, stage, codes, zero_point,
-                    emit(pack, {reshape(weights->codes, {stage.channels, -1}), weights->zero_points}));
+                    pack_codes(target, stage, matrix, 0, stage.run_length(), weights->zero_points));
 }
 
 Wire pool_as_chain(const Target& target, const Node& node) {

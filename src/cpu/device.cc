@@ -30,41 +30,7 @@ StepPtr tuned_step(const Target& target, const Node& node) {
   return first_step<Attention, Gru, LayerNorm, Lstm, MatMul, OverlapAdd, Reduce, Resize, Sample, Softmax>(target, node);
 }
 
-class CpuDevice final : public Device {
- public:
-  CpuDevice(Isa isa, int threads) : target_(target_for(isa)), threads_(threads) {}
-
-  std::shared_ptr<const Executable> compile(std::shared_ptr<const Graph> graph) const override {
-    const StepSource source{.make_step = [&target = target_](const Node& node) { return tuned_step(target, node); },
-                            .copy = make_copy_step(target_),
-                            .float_mode = FloatModeScope::kFlushDenormals};
-    return std::make_shared<Plan>(shared_from_this(), fuse(std::move(graph), target_.kernels.isa), source, threads_);
-  }
-
-  std::string variant() const override {
-    const auto& [kernels, cache_floats, pairs_products] = target_;  // So that no member can be forgotten here.
-    return fmt::format("cpu {}, cache {}, pairs {}", kernels.isa, cache_floats, pairs_products);
-  }
-
- private:
-  const Target& target_;
-  int threads_;
-};
-
-std::string processor_name() {
-  std::ifstream facts("/proc/cpuinfo");
-  for (std::string line; std::getline(facts, line);) {
-    if (line.starts_with("model name") && line.find(": ") != std::string::npos) return line.substr(line.find(": ") + 2);
-  }
-  return "unnamed";
-}
-
-}  // namespace
-
-std::shared_ptr<const Device> make_device(Isa isa, int threads) { return std::make_shared<CpuDevice>(isa, threads); }
-
-std::shared_ptr<const Graph> fuse(std::shared_ptr<const Graph> graph, Isa isa) {
-  const Target& target = target_for(isa);
+std::shared_ptr<const Graph> fuse_for(const Target& target, std::shared_ptr<const Graph> graph) {
   const bool is_quantized = has_codes(*graph);
   const auto for_codes = [&](const Rules& rules) {
     if (is_quantized) graph = rewrite(graph, rules);
@@ -82,6 +48,47 @@ std::shared_ptr<const Graph> fuse(std::shared_ptr<const Graph> graph, Isa isa) {
   graph = rewrite(rewrite(graph, elementwise_rules(target)), chain_rules());
   for_codes(coding_rules(target));
   return graph;
+}
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(const Target& target, int threads) : target_(target), threads_(threads) {}
+
+  std::shared_ptr<const Executable> compile(std::shared_ptr<const Graph> graph) const override {
+    const StepSource source{.make_step = [&target = target_](const Node& node) { return tuned_step(target, node); },
+                            .copy = make_copy_step(target_),
+                            .float_mode = FloatModeScope::kFlushDenormals};
+    return std::make_shared<Plan>(shared_from_this(), fuse_for(target_, std::move(graph)), source, threads_);
+  }
+
+  std::string variant() const override {
+    const auto& [kernels, cache_floats, pairs_products, rounds_products] =
+        target_;  // So that no member can be forgotten here.
+    return fmt::format("cpu {}, cache {}, pairs {}, rounds {}", kernels.isa, cache_floats, pairs_products,
+                       rounds_products);
+  }
+
+ private:
+  const Target& target_;
+  int threads_;
+};
+
+std::string processor_name() {
+  std::ifstream facts("/proc/cpuinfo");
+  for (std::string line; std::getline(facts, line);) {
+    if (line.starts_with("model name") && line.find(": ") != std::string::npos) return line.substr(line.find(": ") + 2);
+  }
+  return "unnamed";
+}
+
+}  // namespace
+
+std::shared_ptr<const Device> make_device(Isa isa, int threads, Precision precision) {
+  return std::make_shared<CpuDevice>(target_for(isa, precision), threads);
+}
+
+std::shared_ptr<const Graph> fuse(std::shared_ptr<const Graph> graph, Isa isa, Precision precision) {
+  return fuse_for(target_for(isa, precision), std::move(graph));
 }
 
 DeviceInfo describe_device() {

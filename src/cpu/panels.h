@@ -14,20 +14,29 @@ class Panels {
     kPlain,
     /// For the paired kernel: narrower, scaled by powers of two along both axes.
     kPaired,
+    /// For "fast" precision: int16.
+    kScaled,
     /// For rows of codes: int8 weights, the same with zero points, and those of a depthwise convolution.
     kCodes,
     kOffsetCodes,
     kCodeColumns,
+    /// For rows of floats, with weights as narrow as the model stores them.
+    kFloat16,
+    kBfloat16,
+    kBytes,
+    kNibbles,
   };
 
-  Panels(const Target& target, int64_t depth, int64_t columns, Form form = Form::kPlain);
+  /// Narrow codes have a scale for each `scale_depth` steps.
+  Panels(const Target& target, int64_t depth, int64_t columns, Form form = Form::kPlain, int64_t scale_depth = 0);
 
   /// The faster form for constant weights that are each used on many rows.
   static Form best_form(const Target& target, int64_t depth, int64_t columns);
 
   Form form() const { return form_; }
-  bool is_paired() const { return form_ == Form::kPaired; }
+  bool is_paired() const { return is_paired_; }
   int64_t depth() const { return depth_; }
+  int64_t scale_depth() const { return scale_depth_; }
   int64_t words() const { return words_; }
   int64_t lanes() const { return lanes_; }
   int64_t columns() const { return columns_; }
@@ -57,6 +66,8 @@ class Panels {
   int64_t words_;
   int64_t columns_;
   Form form_;
+  bool is_paired_;
+  int64_t scale_depth_;
   int64_t lanes_;
   int64_t count_;
   int64_t narrow_vectors_;
@@ -67,11 +78,11 @@ class Panels {
   int64_t size_;
 };
 
-/// Calls `visit(weights, first column)` for each panel, as [depth, width].
-template <class Visitor>
-void for_each_panel(const Panels& panels, float* packed, const Visitor& visit) {
+/// Calls `visit(weights, first column)` for each panel, as [words, width].
+template <class Float, class Visitor>
+void for_each_panel(const Panels& panels, Float* packed, const Visitor& visit) {
   for (int64_t panel = 0; panel < panels.count(); ++panel) {
-    visit(Rows{packed + panels.offset_of(panel), panels.width_of(panel)}, panels.columns_of(panel).begin);
+    visit(RowsOf<Float>{packed + panels.offset_of(panel), panels.width_of(panel)}, panels.columns_of(panel).begin);
   }
 }
 
@@ -80,7 +91,12 @@ struct StridedMatrix {
   const float* data;
   int64_t row_stride;
   int64_t column_stride;
+
+  StridedMatrix from_column(int64_t first) const { return {data + first * column_stride, row_stride, column_stride}; }
+  StridedMatrix transposed() const { return {data, column_stride, row_stride}; }
 };
+
+void copy_matrix(const Kernels& kernels, StridedMatrix from, Rows to, Extent extent);
 
 void pack(const Kernels& kernels, StridedMatrix matrix, const Panels& panels, float* packed);
 

@@ -20,7 +20,7 @@ class ProductLayer final : public StripLayer {
         run_length_(stage.run_length()),
         run_spacing_(round_up(run_length_, sizeof(float) / element_size_)),
         panels_(target, geometry.taps() * group_channels_ / run_length_ * run_spacing_, geometry.channels / groups_,
-                stage.form),
+                stage.form, stage.scale_depth),
         block_rows_(rows_per_block(target, panels_)) {
     constexpr int64_t kNarrowestInRuns = 8;
     const bool reads_runs = stage.takes_codes ? stays_in_cache(target, panels_) && !stage.window.empty()
@@ -37,8 +37,7 @@ class ProductLayer final : public StripLayer {
 
   std::string kernel() const override {
     constexpr std::array kNames = {"product", "runs", "patches"};
-    const std::string_view form = format_of(panels_.form()).name;
-    return fmt::format("{}{}{}", form, form.empty() ? "" : " ", kNames.at(static_cast<size_t>(fetch_)));
+    return kernel_name(panels_, kNames.at(static_cast<size_t>(fetch_)));
   }
 
   double nanoseconds() const override {
@@ -121,7 +120,7 @@ class ProductLayer final : public StripLayer {
       const float* upcoming = is_cold ? weights + panels_.offset_of(panels.end % panels_.count()) : nullptr;
       const auto multiply_rows = [&](AnyRows a, int64_t first, int64_t count) {
         const Product product{a,        count, weights, panels_, data.output.at(first).from(0, first_column),
-                              upcoming, runs_, spare};
+                              upcoming, runs_, spare,   nullptr, geometry_.output_pixels() <= kFewRows};
         multiply(target_, product, panels, data.steps.from(first, first_column));
       };
       switch (fetch_) {

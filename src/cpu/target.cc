@@ -26,16 +26,19 @@ bool pairs_products([[maybe_unused]] Isa isa) {
 
 }  // namespace
 
-const Target& target_for(Isa isa) {
+const Target& target_for(Isa isa, Precision precision) {
   static const std::vector<Target> kTargets = [] {
     std::vector<Target> targets;
     for (int index = 0; index < kIsaCount; ++index) {
       const auto each = static_cast<Isa>(index);
-      targets.push_back({kernels_for(each), second_level_floats(), pairs_products(each)});
+      const Kernels& kernels = kernels_for(each);
+      for (const bool rounds : {false, kernels.multiply_int16 != nullptr}) {
+        targets.push_back({kernels, second_level_floats(), pairs_products(each), rounds});
+      }
     }
     return targets;
   }();
-  return kTargets.at(static_cast<size_t>(isa));
+  return kTargets.at(2 * static_cast<size_t>(isa) + (precision == Precision::kFast ? 1 : 0));
 }
 
 AnyRows any_rows_of(const Tensor& tensor) {

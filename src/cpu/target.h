@@ -4,6 +4,7 @@
 
 #include "cpu/kernels/kernels.h"
 #include "graph/rewrite.h"
+#include "runnel/model.hpp"
 
 namespace runnel::cpu {
 
@@ -14,6 +15,8 @@ struct Target {
   int64_t cache_floats;
   /// Whether the paired kernel is the faster one.
   bool pairs_products;
+  /// Whether products may be rounded to int16: that is faster here, and the user has asked for it.
+  bool rounds_products;
 
   /// Rough times on one core, good enough to compare two ways of computing and to see whether threads would pay.
   double product_nanoseconds(double multiplies) const {
@@ -23,7 +26,7 @@ struct Target {
   static double memory_nanoseconds(double floats) { return floats / 8; }
 };
 
-const Target& target_for(Isa isa);
+const Target& target_for(Isa isa, Precision precision);
 
 /// Whether tuned kernels are for this node: it computes float32, and not once and for all at load.
 inline bool is_float_work(const Node& node) { return !node.is_constant && node.output().dtype() == DType::kFloat32; }

@@ -7,17 +7,17 @@
 namespace runnel::cpu {
 namespace {
 
-const Format kPlainFormat = {.name = "", .multiply_panel = [](BlockProduct& work, int64_t /*first_column*/) {
-                               work.target.kernels.multiply_panel(work.panel);
-                             }};
+/// An odd number of cache lines, so that the rows of a tile use all the cache's sets.
+int64_t scaled_stride(const Panels& panels) {
+  return round_up((panels.is_paired() ? panels.depth_of(0) : panels.words_of(0)).size(), 32) + 16;
+}
 
-void multiply_block(const Target& target, const Product& product, Range which, int64_t block, const TileSteps& steps) {
+void multiply_block(const Target& target, const Product& product, const Format& format, int64_t block, Range words,
+                    Range which, const TileSteps& steps) {
   static constexpr std::array<int64_t, 1> kOneRun = {0};
   const Panels& panels = product.panels;
-  const Format& format = format_of(panels.form());
-  const Range words = panels.words_of(block);
   const bool is_first = block == 0;
-  const bool is_last = block + 1 == panels.blocks();
+  const bool is_last = words.end == panels.words();
   const auto weights = [&](int64_t panel, int64_t word) {
     return product.packed + panels.offset_of(panel) + word * panels.width_of(panel);
   };
@@ -60,9 +60,36 @@ void multiply_block(const Target& target, const Product& product, Range which, i
 }  // namespace
 
 const Format& format_of(Panels::Form form) {
-  static constexpr std::array kFormats = {&kPlainFormat, &kPairedFormat, &kCodeFormat, &kOffsetCodeFormat,
-                                          &kCodeColumnFormat};
+  static constexpr std::array kFormats = {&kPlainFormat,      &kPairedFormat,     &kScaledFormat,  &kCodeFormat,
+                                          &kOffsetCodeFormat, &kCodeColumnFormat, &kFloat16Format, &kBfloat16Format,
+                                          &kByteFormat,       &kNibbleFormat};
   return *kFormats[static_cast<size_t>(form)];
+}
+
+int64_t scaled_rows_floats(const Panels& panels, int64_t rows) {
+  constexpr int64_t kFactFloats = sizeof(RowFacts) / sizeof(float);
+  return rows * (scaled_stride(panels) + kFactFloats);
+}
+
+void use_scaled_rows(BlockProduct& work) {
+  const Product& product = work.product;
+  work.panel.row_facts = product.facts;
+  if (product.facts != nullptr) return;
+  const Rows scaled{product.scratch, scaled_stride(product.panels)};
+  const ScaleRows rows{work.panel.a.as<float>(),
+                       scaled,
+                       {product.rows, product.panels.depth_of(work.block).size()},
+                       reinterpret_cast<RowFacts*>(scaled.row(product.rows))};
+  format_of(product.panels.form()).scale_rows(work.target, product, work.block, rows);
+  work.panel.a = scaled;
+  work.panel.row_facts = rows.facts;
+}
+
+void scale_in_place(const Target& target, Rows a, int64_t rows, const float* packed, const Panels& panels,
+                    RowFacts* facts) {
+  const auto scale_rows = format_of(panels.form()).scale_rows;
+  if (scale_rows != nullptr)
+    scale_rows(target, {a, rows, packed, panels, {}}, 0, {a, a, {rows, panels.depth()}, facts});
 }
 
 TileSteps TileSteps::from(int64_t row, int64_t column) const {
@@ -83,14 +110,25 @@ void TileSteps::run_program(const Kernels& kernels, Rows result, int64_t first_c
   program->run(kernels, inputs, tile, extent);
 }
 
+std::string kernel_name(const Panels& panels, std::string_view method) {
+  const std::string_view form = format_of(panels.form()).name;
+  return fmt::format("{}{}{}", form, form.empty() ? "" : " ", method);
+}
+
 int64_t scratch_floats(const Panels& panels, int64_t rows) {
   const Format& format = format_of(panels.form());
   return format.scratch_floats != nullptr ? round_up(format.scratch_floats(panels, rows), 16) : 0;
 }
 
 void multiply(const Target& target, const Product& product, Range which, const TileSteps& steps) {
-  for (int64_t block = 0; block < product.panels.blocks(); ++block)
-    multiply_block(target, product, which, block, steps);
+  const Panels& panels = product.panels;
+  const Format& format = format_of(panels.form());
+  if (product.has_few_rows && format.for_few_rows != nullptr) {
+    return multiply_block(target, product, *format.for_few_rows, 0, {0, panels.words()}, which, steps);
+  }
+  for (int64_t block = 0; block < panels.blocks(); ++block) {
+    multiply_block(target, product, format, block, panels.words_of(block), which, steps);
+  }
 }
 
 double product_nanoseconds(const Target& target, const Panels& panels, int64_t rows) {
@@ -104,8 +142,11 @@ bool stays_in_cache(const Target& target, const Panels& panels) { return panels.
 int64_t rows_per_block(const Target& target, const Panels& panels) {
   constexpr int64_t kGrain = 24;  // Whole tiles of either height.
   // With the weights near, few rows keep the input and the result near too. Otherwise each block streams them again.
-  if (stays_in_cache(target, panels)) return panels.words() <= 64 ? 4 * kGrain : 2 * kGrain;
-  return std::max(2 * kGrain, round_up(target.cache_floats * 3 / 8 / panels.words_of(0).size(), kGrain));
+  const Format& format = format_of(panels.form());
+  const bool is_widened = format.for_few_rows != nullptr;
+  if (stays_in_cache(target, panels) && !is_widened) return panels.words() <= 64 ? 4 * kGrain : 2 * kGrain;
+  const int64_t row_floats = (is_widened ? panels.depth_of(0) : panels.words_of(0)).size();
+  return std::max(2 * kGrain, round_up(target.cache_floats * 3 / 8 / row_floats, kGrain));
 }
 
 ProductGrid::ProductGrid(int64_t rows, int64_t block_rows, int64_t row_grain, const Panels& panels, int threads,

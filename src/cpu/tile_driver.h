@@ -28,6 +28,9 @@ struct TileSteps {
   void run_program(const Kernels& kernels, Rows result, int64_t first_column, Extent extent) const;
 };
 
+/// So few rows wait for the weights, however they are multiplied.
+inline constexpr int64_t kFewRows = 7;
+
 struct Product {
   AnyRows a;
   int64_t rows;
@@ -40,16 +43,21 @@ struct Product {
   /// With one block, and unless the form scales its rows, a row of `a` may lie in runs of equal length, which start at
   /// these offsets.
   std::span<const int64_t> runs{};
-  /// `scratch_floats` of memory, or else for paired panels the result of `balance_in_place`.
+  /// `scratch_floats` of memory, or else the result of `scale_in_place`.
   float* scratch = nullptr;
   const RowFacts* facts = nullptr;
+  /// Whether the whole product, of which this may be a part, has no more than `kFewRows`.
+  bool has_few_rows = false;
 };
+
+/// As in "paired product".
+std::string kernel_name(const Panels& panels, std::string_view method);
 
 int64_t scratch_floats(const Panels& panels, int64_t rows);
 
-/// Readies rows once for several calls of `multiply` on paired panels of one block.
-void balance_in_place(const Target& target, Rows a, int64_t rows, const float* packed, const Panels& panels,
-                      RowFacts* facts);
+/// Readies rows once for several calls of `multiply` on panels of one block.
+void scale_in_place(const Target& target, Rows a, int64_t rows, const float* packed, const Panels& panels,
+                    RowFacts* facts);
 
 /// Computes the columns of `which` panels on this thread. An element depends on its own row and column alone, so how a
 /// product is cut into calls never changes its bits.

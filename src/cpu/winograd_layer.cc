@@ -12,7 +12,7 @@ using enum Geometry::Axis;
 /// The columns that are taken through all the points and back to pixels together.
 constexpr int64_t kBandColumns = 64;
 
-/// The weights of one point. Rows are balanced once for all bands, which needs the depth to be one block.
+/// The weights of one point. Rows are scaled once for all bands, which needs the depth to be one block.
 Panels point_panels(const Target& target, const Geometry& geometry) {
   const Panels best(target, geometry.input_channels, geometry.channels,
                     Panels::best_form(target, geometry.input_channels, geometry.channels));
@@ -42,7 +42,7 @@ class WinogradLayer final : public Layer {
   }
 
   std::string kernel() const override {
-    return fmt::format("{}winograd {}x{}", panels_.is_paired() ? "paired " : "", scheme_.outputs, scheme_.outputs);
+    return kernel_name(panels_, fmt::format("winograd {}x{}", scheme_.outputs, scheme_.outputs));
   }
 
   double nanoseconds() const override {
@@ -148,7 +148,7 @@ class WinogradLayer final : public Layer {
       const Rows a{block.inputs.row(point), channel_stride_};
       const float* weights = weights_ + point * panels_.size();
       RowFacts* facts = block.facts + point * tiles;
-      if (is_first_band) balance_in_place(target_, a, tiles, weights, panels_, facts);
+      if (is_first_band) scale_in_place(target_, a, tiles, weights, panels_, facts);
       const float* upcoming = point + 1 < points_ ? weights + panels_.size() + panels_.offset_of(band.begin)
                                                   : weights_ + panels_.offset_of(band.end % panels_.count());
       // The band's first column is to land at the start of the point's products.

@@ -111,6 +111,22 @@ void FlipSign::eval(const EvalContext& c) const {
   std::ranges::transform(codes, c.output().data(), [](std::byte code) { return code ^ std::byte{0x80}; });
 }
 
+Type SplitBytes::infer(const InferContext& c) const {
+  Dims shape = c.tensor(0, kUint8s).shape;
+  shape.emplace_back(8 / bits);
+  return Type::tensor(DType::kUint4, shape);
+}
+
+void SplitBytes::eval(const EvalContext& c) const {
+  const std::span bytes(c.input(0).data<uint8_t>(), c.input(0).size());
+  const auto split = [&]<int kBits>(uint8_t* __restrict codes) {
+    for (const uint8_t byte : bytes) {
+      for (int shift = 0; shift < 8; shift += kBits) *codes++ = byte >> shift & ((1 << kBits) - 1);
+    }
+  };
+  bits == 4 ? split.operator()<4>(c.output().data<uint8_t>()) : split.operator()<2>(c.output().data<uint8_t>());
+}
+
 Type Recode::infer(const InferContext& c) const {
   c.tensor_like(1, 0);
   c.expect_rank(1, 1);

@@ -58,6 +58,16 @@ struct FlipSign {
   void eval(const EvalContext& c) const;
 };
 
+/// The codes of 4 or 2 bits that each uint8 holds, from the low bits up, as uint4 along a new last axis.
+struct SplitBytes {
+  static constexpr std::string_view kName = "SplitBytes";
+  int bits;
+
+  bool operator==(const SplitBytes&) const = default;
+  Type infer(const InferContext& c) const;
+  void eval(const EvalContext& c) const;
+};
+
 /// Any function of uint8 codes. Input 1 is its table of 256 codes.
 struct Recode {
   static constexpr std::string_view kName = "Recode";

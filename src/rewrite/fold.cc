@@ -7,6 +7,7 @@
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/views.h"
+#include "rewrite/narrow_weights.h"
 #include "rewrite/products.h"
 #include "rewrite/rules.h"
 
@@ -37,6 +38,7 @@ std::optional<Affine> as_affine(Wire wire) {
 
 Wire scale_product(const Affine& affine, Wire factors) {
   const Wire weights = affine.product.operand(1);
+  if (affine.product.op<MatMul>() != nullptr && NarrowWeights::of(weights, 1)) return {};  // They are to stay so.
   Dims shape(weights.rank(), 1);
   (affine.product.op<Conv>() != nullptr ? shape.front() : shape.back()) = factors.dim(0);
   const Wire scaled =

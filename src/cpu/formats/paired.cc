@@ -20,23 +20,23 @@ float typical_size(float mean_magnitude) {
 
 float inverse_or_zero(float scale) { return scale == 0 ? 0 : 1 / scale; }
 
+int64_t count_nonzero(const float* values, int64_t count) { return count - std::count(values, values + count, 0.0F); }
+
 /// Finds the scales of `Balance`, and whether they leave the weights fit for pairing.
 class Balancer {
  public:
-  Balancer(const Kernels& kernels, const Panels& panels, float* packed)
+  Balancer(const Kernels& kernels, const Panels& panels, float* packed, FunctionRef<Rows(int64_t)> weights_of)
       : kernels_(kernels),
         panels_(panels),
-        packed_(packed),
+        weights_of_(weights_of),
         balance_(panels, packed),
-        temporary_(panels.depth() * panels.width_of(0)),
-        inverse_scales_(panels.padded_columns()) {}
+        temporary_(panels.depth() * panels.width_of(0)) {}
 
   void run() {
-    std::fill(balance_.is_balanced, packed_ + panels_.size(), 0);
     find_row_factors();
     if (!find_column_scales()) return;
     *balance_.is_balanced = 1;
-    for_each_panel(panels_, packed_, [&](Rows weights, int64_t column) {
+    for_each_panel([&](Rows weights, int64_t column) {
       apply(Opcode::kMultiply, weights, by_row(), weights);
       apply(Opcode::kMultiply, weights, by_column(column), weights);
       sum_pairs(weights, column);
@@ -51,10 +51,15 @@ class Balancer {
  private:
   static constexpr auto kSum = static_cast<size_t>(Reduction::kSum);
 
+  void for_each_panel(FunctionRef<void(Rows weights, int64_t first_column)> visit) const {
+    for (int64_t panel = 0; panel < panels_.count(); ++panel)
+      visit(weights_of_(panel), panels_.columns_of(panel).begin);
+  }
+
   Extent extent_of(ConstRows weights) const { return {panels_.depth(), weights.stride}; }
   Rows temporary(ConstRows weights) { return {temporary_.data(), weights.stride}; }
-  Operand by_row() const { return {{inverse_factors_.data(), 1}, /*is_splat=*/true}; }
-  Operand by_column(int64_t first) const { return {{&inverse_scales_[first], 0}}; }
+  Operand by_row() const { return {{balance_.inverse_factors, 1}, /*is_splat=*/true}; }
+  Operand by_column(int64_t first) const { return {{balance_.inverse_scales + first, 0}}; }
 
   void apply(Opcode opcode, ConstRows a, Operand b, Rows result) const {
     kernels_.apply(opcode, {{a}, b, result, extent_of(a)});
@@ -64,23 +69,23 @@ class Balancer {
   /// those.
   Rows even_out_columns(ConstRows weights, int64_t first) {
     const Rows sizes = temporary(weights);
-    if (!inverse_factors_.empty()) apply(Opcode::kMultiply, weights, by_row(), sizes);
-    apply(Opcode::kAbs, inverse_factors_.empty() ? weights : ConstRows(sizes), {}, sizes);
+    if (has_factors_) apply(Opcode::kMultiply, weights, by_row(), sizes);
+    apply(Opcode::kAbs, has_factors_ ? ConstRows(sizes) : weights, {}, sizes);
     kernels_.reduce_columns[kSum](sizes, extent_of(sizes), 1 / static_cast<float>(live_rows_), balance_.scales + first);
     for (int64_t column = first; column < first + sizes.stride; ++column) {
       balance_.scales[column] = typical_size(balance_.scales[column]);
-      inverse_scales_[column] = inverse_or_zero(balance_.scales[column]);
+      balance_.inverse_scales[column] = inverse_or_zero(balance_.scales[column]);
     }
     apply(Opcode::kMultiply, sizes, by_column(first), sizes);
     return sizes;
   }
 
-  int64_t live_columns() const { return panels_.padded_columns() - std::ranges::count(inverse_scales_, 0.0F); }
+  int64_t live_columns() const { return count_nonzero(balance_.scales, panels_.padded_columns()); }
 
   void find_row_factors() {
     std::vector<float> totals(panels_.depth());
     std::vector<float> sums(panels_.depth());
-    for_each_panel(panels_, packed_, [&](Rows weights, int64_t column) {
+    for_each_panel([&](Rows weights, int64_t column) {
       kernels_.reduce_rows[kSum](even_out_columns(weights, column), extent_of(weights), 1, sums.data());
       std::ranges::transform(totals, sums, totals.begin(), std::plus());
     });
@@ -89,9 +94,10 @@ class Balancer {
       // Random signs keep the pair sums of inputs that are all positive, as after a ReLU, from growing large.
       const float sign = std::popcount(static_cast<uint64_t>(k) * 0x9E3779B97F4A7C15U) % 2 == 0 ? 1 : -1;
       balance_.factors[k] = sign * typical_size(totals[k] / columns);
-      inverse_factors_.push_back(inverse_or_zero(balance_.factors[k]));
+      balance_.inverse_factors[k] = inverse_or_zero(balance_.factors[k]);
     }
-    live_rows_ = std::max<int64_t>(panels_.depth() - std::ranges::count(inverse_factors_, 0.0F), 1);
+    has_factors_ = true;
+    live_rows_ = std::max<int64_t>(count_nonzero(balance_.factors, panels_.depth()), 1);
   }
 
   /// Pairing spreads an input's rounding error over all columns, even those whose weight for it is zero. That does no
@@ -101,7 +107,7 @@ class Balancer {
     constexpr double kLeastShare = 0.8;
     constexpr float kLargestScale = 1e15F;
     double large = 0;  // Weights below kSmall count in proportion.
-    for_each_panel(panels_, packed_, [&](Rows weights, int64_t column) {
+    for_each_panel([&](Rows weights, int64_t column) {
       const Rows sizes = even_out_columns(weights, column);
       const Extent all{1, panels_.depth() * sizes.stride};
       kernels_.apply(Opcode::kHardSigmoid, {{sizes}, {}, sizes, all, 1 / kSmall, 0});
@@ -111,7 +117,8 @@ class Balancer {
     });
     const auto is_moderate = [](float scale) { return std::abs(scale) < kLargestScale; };
     return large > kLeastShare * static_cast<double>(live_rows_ * live_columns()) &&
-           std::all_of(balance_.factors, balance_.scales + panels_.padded_columns(), is_moderate);
+           std::all_of(balance_.factors, balance_.pair_factors, is_moderate) &&
+           std::all_of(balance_.scales, balance_.inverse_scales, is_moderate);
   }
 
   void sum_pairs(ConstRows weights, int64_t column) {
@@ -126,30 +133,15 @@ class Balancer {
 
   const Kernels& kernels_;
   const Panels& panels_;
-  float* packed_;
+  FunctionRef<Rows(int64_t)> weights_of_;
   Balance<float> balance_;
   std::vector<float> temporary_;  // Room for one panel.
-  std::vector<float> inverse_scales_;
-  std::vector<float> inverse_factors_;
+  bool has_factors_ = false;
   int64_t live_rows_ = panels_.depth();
 };
 
-/// An odd number of cache lines, so that the rows of a tile use all the cache's sets.
-int64_t balanced_stride(const Panels& panels) { return round_up(panels.depth_of(0).size(), 32) + 16; }
-
 bool is_balanced(const Panels& panels, const float* packed) {
   return panels.is_paired() && *Balance<const float>(panels, packed).is_balanced != 0;
-}
-
-void balance_block(const Target& target, const Product& product, int64_t block, Rows balanced, RowFacts* facts) {
-  const Balance<const float> balance(product.panels, product.packed);
-  const Range depth = product.panels.depth_of(block);
-  target.kernels.balance_rows({product.a.as<float>().from(0, depth.begin),
-                               balanced,
-                               {product.rows, depth.size()},
-                               balance.factors + depth.begin,
-                               balance.pair_factors + depth.begin,
-                               facts});
 }
 
 /// Rows of zeros, infinities or extreme values go to the plain kernel, each run of them on its own.
@@ -168,27 +160,30 @@ void multiply_mixed_rows(const Kernels& kernels, const PanelProduct& all) {
 }
 
 int64_t trailer_floats(const Panels& panels) {
-  return 16 + 2 * round_up(panels.depth(), 16) + (1 + panels.blocks()) * panels.padded_columns();
+  return 16 + 3 * round_up(panels.depth(), 16) + (2 + panels.blocks()) * panels.padded_columns();
 }
 
-int64_t balanced_floats(const Panels& panels, int64_t rows) {
-  constexpr int64_t kFactFloats = sizeof(RowFacts) / sizeof(float);
-  return rows * (balanced_stride(panels) + kFactFloats);
+void pack_paired(const Kernels& kernels, StridedMatrix matrix, const Panels& panels, float* packed) {
+  kPlainFormat.pack(kernels, matrix, panels, packed);
+  std::fill(packed + panels.body_size(), packed + panels.size(), 0);
+  balance(kernels, panels, packed,
+          [&](int64_t panel) { return Rows{packed + panels.offset_of(panel), panels.width_of(panel)}; });
 }
 
-void balance_rows(BlockProduct& work) {
-  const Product& product = work.product;
-  PanelProduct& p = work.panel;
-  if (!is_balanced(product.panels, product.packed)) return;
-  p.row_facts = product.facts;
-  if (product.facts == nullptr) {
-    const Rows balanced{product.scratch, balanced_stride(product.panels)};
-    auto* facts = reinterpret_cast<RowFacts*>(balanced.row(product.rows));
-    balance_block(work.target, product, work.block, balanced, facts);
-    p.a = balanced;
-    p.row_facts = facts;
+void unpack_paired(const Panels& panels, const float* packed, float* matrix) {
+  kPlainFormat.unpack(panels, packed, matrix);
+  const Balance<const float> balance(panels, packed);
+  for (int64_t k = 0; k < panels.depth() && is_balanced(panels, packed); ++k) {
+    float* row = matrix + k * panels.columns();
+    for (int64_t n = 0; n < panels.columns(); ++n) row[n] = row[n] * balance.factors[k] * balance.scales[n];
   }
-  work.has_plain_rows = std::ranges::count(p.row_facts, p.row_facts + product.rows, 0.0F, &RowFacts::scale) != 0;
+}
+
+void prepare_rows(BlockProduct& work) {
+  if (!is_balanced(work.product.panels, work.product.packed)) return;
+  use_scaled_rows(work);
+  const std::span facts(work.panel.row_facts, work.product.rows);
+  work.has_plain_rows = std::ranges::count(facts, 0.0F, &RowFacts::scale) != 0;
 }
 
 void multiply_paired(BlockProduct& work, int64_t first_column) {
@@ -203,19 +198,28 @@ void multiply_paired(BlockProduct& work, int64_t first_column) {
 
 }  // namespace
 
-const Format kPairedFormat = {.name = "paired",
-                              .panel_vectors = Kernels::kPairedVectors,
-                              .time_share = 0.75,
-                              .trailer_floats = trailer_floats,
-                              .scratch_floats = balanced_floats,
-                              .prepare_rows = balance_rows,
-                              .multiply_panel = multiply_paired};
+const Format kPairedFormat = {
+    .name = "paired",
+    .may_pair = true,
+    .time_share = 0.75,
+    .trailer_floats = trailer_floats,
+    .pack = pack_paired,
+    .unpack = unpack_paired,
+    .scratch_floats = scaled_rows_floats,
+    .scale_rows = balance_rows,
+    .prepare_rows = prepare_rows,
+    .multiply_panel = multiply_paired,
+};
 
-void balance(const Kernels& kernels, const Panels& panels, float* packed) { Balancer(kernels, panels, packed).run(); }
+void balance(const Kernels& kernels, const Panels& panels, float* packed, FunctionRef<Rows(int64_t)> weights_of) {
+  Balancer(kernels, panels, packed, weights_of).run();
+}
 
-void balance_in_place(const Target& target, Rows a, int64_t rows, const float* packed, const Panels& panels,
-                      RowFacts* facts) {
-  if (is_balanced(panels, packed)) balance_block(target, {a, rows, packed, panels, {}}, 0, a, facts);
+void balance_rows(const Target& target, const Product& product, int64_t block, const ScaleRows& rows) {
+  if (!is_balanced(product.panels, product.packed)) return;
+  const Balance<const float> balance(product.panels, product.packed);
+  const int64_t first = product.panels.depth_of(block).begin;
+  target.kernels.balance_rows({rows, balance.factors + first, balance.pair_factors + first});
 }
 
 }  // namespace runnel::cpu

@@ -1,7 +1,8 @@
 // Weights for the paired kernel.
 #pragma once
 
-#include "cpu/panels.h"
+#include "base/function_ref.h"
+#include "cpu/tile_driver.h"
 
 namespace runnel::cpu {
 
@@ -13,18 +14,25 @@ struct Balance {
       : is_balanced(packed + panels.body_size()),
         factors(is_balanced + 16),
         pair_factors(factors + round_up(panels.depth(), 16)),
-        scales(pair_factors + round_up(panels.depth(), 16)),
-        pair_sums{scales + panels.padded_columns(), panels.padded_columns()} {}
+        inverse_factors(pair_factors + round_up(panels.depth(), 16)),
+        scales(inverse_factors + round_up(panels.depth(), 16)),
+        inverse_scales(scales + panels.padded_columns()),
+        pair_sums{inverse_scales + panels.padded_columns(), panels.padded_columns()} {}
 
   /// 0 for weights that pairing would not be accurate on, which are left as they were and multiplied plainly.
   Float* is_balanced;
   Float* factors;
   Float* pair_factors;
+  Float* inverse_factors;  ///< Like the inverse scales, 0 for 0.
   Float* scales;
+  Float* inverse_scales;
   RowsOf<Float> pair_sums;  ///< For each block of the depth and each column.
 };
 
-/// Scales freshly packed weights, and fills in their `Balance`.
-void balance(const Kernels& kernels, const Panels& panels, float* packed);
+/// Fills in the `Balance` of freshly packed weights, which starts as zeros, and scales each panel of floats that
+/// `weights_of` gives.
+void balance(const Kernels& kernels, const Panels& panels, float* packed, FunctionRef<Rows(int64_t panel)> weights_of);
+
+void balance_rows(const Target& target, const Product& product, int64_t block, const ScaleRows& rows);
 
 }  // namespace runnel::cpu

@@ -146,10 +146,8 @@ struct CodeKernel {
     decltype(Dot::right(Ints())) weights[kVectors];
     RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Dot::right(load_ints(b + v * kLanes, Whole{}));
     RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      int32_t word = 0;
-      if (!kByColumn) std::memcpy(&word, a.row(r) + k, sizeof(word));
       RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const Ints words = kByColumn ? load_ints(a.row(r) + k + v * sizeof(Ints), Whole{}) : splat_int(word);
+        const Ints words = kByColumn ? load_ints(a.row(r) + k + v * sizeof(Ints), Whole{}) : splat_word(a.row(r) + k);
         Dot::add(sums[r][v], Dot::left(words), weights[v]);
       }
     }

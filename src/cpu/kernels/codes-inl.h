@@ -23,6 +23,12 @@ HWY_INLINE Ints as_ints(Vec bits) { return hn::BitCast(kIntTag, bits); }
 HWY_INLINE Vec as_floats(Ints bits) { return hn::BitCast(kTag, bits); }
 HWY_INLINE Vec to_floats(Ints values) { return hn::ConvertTo(kTag, values); }
 
+HWY_INLINE Ints splat_word(const void* from) {
+  int32_t word = 0;
+  std::memcpy(&word, from, sizeof(word));
+  return splat_int(word);
+}
+
 HWY_INLINE Ints load_ints(const void* from, auto lanes) { return as_ints(lanes.load(static_cast<const float*>(from))); }
 HWY_INLINE void store_ints(Ints values, void* to, auto lanes) {
   lanes.store(as_floats(values), static_cast<float*>(to));

@@ -1,7 +1,7 @@
 // The ways to add four products of uint8 and int8 to each int32 lane. All are exact: none saturates on the way.
 //
 // Each has `left` and `right` to ready a vector of either kind, `add`, the registers that a readied vector takes, and
-// an offset that it takes from each uint8.
+// an offset that it takes from each uint8. On x86, `add_pairs` adds two products of int16.
 #if defined(RUNNEL_CPU_KERNELS_DOTS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef RUNNEL_CPU_KERNELS_DOTS_INL_H
 #undef RUNNEL_CPU_KERNELS_DOTS_INL_H
@@ -38,17 +38,22 @@ struct PlainDot {
     return {hn::ShiftRight<8>(hn::ShiftLeft<8>(pairs)), hn::ShiftRight<8>(pairs)};
   }
 
-  static HWY_INLINE void add(Ints& sums, const Halves& a, const Halves& b) {
 #if HWY_TARGET == HWY_NEON
+  static HWY_INLINE void add(Ints& sums, const Halves& a, const Halves& b) {
     sums.raw = vpadalq_s16(vpadalq_s16(sums.raw, (a.even * b.even).raw), (a.odd * b.odd).raw);
-#else
-    Ints unused = sums;  // On x86 the first sums get all the products.
-    sums = hn::ReorderWidenMulAccumulate(kIntTag, a.even, b.even, sums, unused);
-    asm("" : "+v"(sums.raw));  // Or GCC gathers all the products first, and spills them.
-    sums = hn::ReorderWidenMulAccumulate(kIntTag, a.odd, b.odd, sums, unused);
-    asm("" : "+v"(sums.raw));
-#endif
   }
+#else
+  static HWY_INLINE void add_pairs(Ints& sums, auto a, auto b) {
+    Ints unused = sums;  // On x86 the first sums get all the products.
+    sums = hn::ReorderWidenMulAccumulate(kIntTag, hn::BitCast(kSigned, a), hn::BitCast(kSigned, b), sums, unused);
+    asm("" : "+v"(sums.raw));  // Or GCC gathers all the products first, and spills them.
+  }
+
+  static HWY_INLINE void add(Ints& sums, const Halves& a, const Halves& b) {
+    add_pairs(sums, a.even, b.even);
+    add_pairs(sums, a.odd, b.odd);
+  }
+#endif
 };
 
 /// The processor's own instruction. Assembly fixes its encoding, and spares the moves that GCC 12 adds to intrinsics.
@@ -70,6 +75,16 @@ struct NativeDot {
     asm(".arch armv8.2-a+dotprod\nsdot %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(a.raw), "w"(b.raw));
 #endif
   }
+
+#if HWY_TARGET == HWY_AVX3
+  static HWY_INLINE void add_pairs(Ints& sums, Ints a, Ints b) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+  }
+#elif HWY_TARGET == HWY_AVX2
+  static HWY_INLINE void add_pairs(Ints& sums, Ints a, Ints b) {
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
+  }
+#endif
 };
 
 #else

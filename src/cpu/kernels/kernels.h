@@ -157,6 +157,11 @@ struct Kernels {
   /// For panels of up to kPairedVectors. Null where the instruction set has no processors on which it pays.
   void (*multiply_paired)(const PanelProduct&);
   void (*balance_rows)(const BalanceRows&);
+  /// Two steps of the depth to a word. Null where it would be no faster than floats.
+  void (*multiply_int16)(const PanelProduct&);
+  void (*scale_to_int16)(const ScaleRows&);
+  /// For float16, bfloat16, and codes of 8 and 4 bits. Null where the processor cannot convert.
+  std::array<NarrowKernels, 4> narrow;
   /// Of codes and int8 weights, four steps of the depth to a word. The sums are exact, and the results the same on
   /// every instruction set.
   void (*multiply_codes)(const PanelProduct&);
@@ -216,9 +221,11 @@ void add_code_product_kernels(Isa isa, Kernels& kernels);
 void add_conversion_kernels(Isa isa, Kernels& kernels);
 void add_elementwise_kernels(Isa isa, Kernels& kernels);
 void add_movement_kernels(Isa isa, Kernels& kernels);
+void add_narrow_product_kernels(Isa isa, Kernels& kernels);
 void add_paired_kernels(Isa isa, Kernels& kernels);
 void add_product_kernels(Isa isa, Kernels& kernels);
 void add_row_kernels(Isa isa, Kernels& kernels);
+void add_scaled_product_kernels(Isa isa, Kernels& kernels);
 void add_window_kernels(Isa isa, Kernels& kernels);
 void add_winograd_kernels(Isa isa, Kernels& kernels);
 

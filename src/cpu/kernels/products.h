@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "base/range.h"
 #include "cpu/kernels/operands.h"
 
 namespace runnel::cpu {
@@ -41,6 +42,25 @@ struct SumSteps {
   SumSteps from(int64_t row, int64_t column) const { return {encoding, zero_points.from(row), advanced(bias, column)}; }
 };
 
+/// A panel of weights that are narrower than floats. Codes have parameters, each [blocks, width].
+struct NarrowPanel {
+  const float* words;
+  const float* scales;
+  const uint8_t* zero_points;
+  int64_t block_words;
+};
+
+/// Makes a panel of floats from some of its words.
+struct WidenPanel {
+  NarrowPanel panel;
+  int64_t width;
+  Range words;
+  float* to;
+  /// What the weights are multiplied by on the way.
+  const float* row_factors = nullptr;
+  const float* column_factors = nullptr;
+};
+
 /// c = clamp(a b * scales + bias + addend), where `b` is one panel: [words of depth, whole vectors], padded with zeros.
 struct PanelProduct {
   AnyRows a;
@@ -58,7 +78,7 @@ struct PanelProduct {
   const float* upcoming;
   int64_t upcoming_count;
 
-  /// Of a paired product, which has one run: for each row, and the like pair sums of each column of `b`.
+  /// Of a product with scaled rows, which has one run. A paired one needs the pair sums of each column of `b` too.
   const RowFacts* row_facts;
   const float* column_pair_sums;
 
@@ -68,17 +88,31 @@ struct PanelProduct {
   /// Unless the weights have no zero points: those, and the sum of each row of `a` less its own zero point.
   const int32_t* column_zero_points;
   const int32_t* row_sums;
+
+  /// Stands for `b` in a product of few rows. Each row of `a` is then padded to whole words, and followed by its sum
+  /// over each block of the parameters.
+  const NarrowPanel* narrow;
 };
 
-/// Readies rows for a paired product: multiplies column k by `factors[k]`, then each row by the power of two that
-/// brings its mean square near 1.
-struct BalanceRows {
+/// Rows to be scaled, each on its own, for a product.
+struct ScaleRows {
   ConstRows input;
   Rows output;  ///< May be the input.
   Extent extent;
+  RowFacts* facts;
+};
+
+/// For a paired product: multiplies column k by `factors[k]`, then each row by the power of two that brings its mean
+/// square near 1.
+struct BalanceRows : ScaleRows {
   const float* factors;       ///< Like the next, readable up to a whole vector.
   const float* pair_factors;  ///< factors[k + 1] where a whole triple starts at k, else 0.
-  RowFacts* facts;
+};
+
+/// For panels of up to two vectors.
+struct NarrowKernels {
+  void (*widen)(const WidenPanel&);
+  void (*multiply)(const PanelProduct&);
 };
 
 }  // namespace runnel::cpu

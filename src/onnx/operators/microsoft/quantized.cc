@@ -81,12 +81,19 @@ int64_t code_bits(const Call& call) {
   return bits;
 }
 
+/// The codes that the bytes along the last axis hold.
+Wire codes_in(const Call& call, Wire bytes) {
+  const auto bits = static_cast<int>(code_bits(call));
+  return bits == 8 ? bytes : join_axes(emit(SplitBytes{bits}, {bytes}), -2, 2);
+}
+
 /// The middle code, which is the zero point of unsigned codes that state none.
-Wire middle_code(const Call& call) { return call.graph().scalar(DType::kUint8, 1 << (code_bits(call) - 1)); }
+Wire middle_code(const Call& call) {
+  return call.graph().scalar(code_bits(call) == 8 ? DType::kUint8 : DType::kUint4, 1 << (code_bits(call) - 1));
+}
 
 /// The float32 weights, as [columns, depth].
 Wire unpack_nbits_weights(const Call& call) {
-  const int64_t bits = code_bits(call);
   const int64_t depth = checked_count(call.get<int64_t>("K"), "K");
   const int64_t columns = checked_count(call.get<int64_t>("N"), "N");
   const int64_t block = checked_count(call.get<int64_t>("block_size"), "the block size");
@@ -99,12 +106,12 @@ Wire unpack_nbits_weights(const Call& call) {
     return split_axis(gather(each, resized(flatten(call.input(4)), 0, blocks * block), 1), 1, {blocks, block});
   };
 
-  const Wire codes = reshape(unpack_bits(by_column(call.input(1)), bits), {columns, blocks, block});
+  const Wire codes = reshape(codes_in(call, by_column(call.input(1))), {columns, blocks, block});
   const Wire scales = by_block(as_float32(by_column(call.input(2))));
   Wire zero_points = middle_code(call);
   if (call.has_input(3)) {
     const Wire given = by_column(call.input(3));
-    zero_points = by_block(is_float(given.dtype()) ? as_float32(given) : unpack_bits(given, bits));
+    zero_points = by_block(is_float(given.dtype()) ? as_float32(given) : codes_in(call, given));
   }
   const Wire weights = is_float(zero_points.dtype()) ? (as_float32(codes) - zero_points) * scales
                                                      : Quantized{codes, scales, zero_points}.real();
@@ -125,7 +132,7 @@ Wire lower_gather_block_quantized(const Call& call) {
   const bool picks_first = gathered_axis != axis && !(is_packed && gathered_axis == data.rank() - 1);
   const Wire indices = flatten(call.input(1));
   const auto picked = [&](Wire x) { return picks_first ? gather(x, indices, gathered_axis) : x; };
-  const auto unpacked = [&](Wire x) { return is_packed ? unpack_bits(picked(x), code_bits(call)) : picked(x); };
+  const auto unpacked = [&](Wire x) { return is_packed ? codes_in(call, picked(x)) : picked(x); };
   const Wire codes = unpacked(data);
   const auto per_element = [&](Wire parameter) {
     return resized(repeat_each(parameter, axis, block), axis, codes.dim(axis));
