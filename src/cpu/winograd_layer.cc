@@ -59,16 +59,16 @@ class WinogradLayer final : public Layer {
       const Tensor filters = Tensor::empty(DType::kFloat32, {9, tap_size});
       unpack({target_, 9 * geometry_.input_channels, geometry_.channels, form}, packed, filters.data<float>());
 
-      // Each point's matrix is made where it will lie, and packed from a copy.
+      // Each point's matrix is made where it will lie, if it fits there, and packed from a copy.
       Tensor result = Tensor::empty(DType::kFloat32, {points_, panels_.size()});
-      WinogradTile tile{{}, result.data<float>(), panels_.size(), tap_size, nullptr, {}, {}};
+      const Tensor made = panels_.size() >= tap_size ? result : Tensor::empty(DType::kFloat32, {points_, tap_size});
+      WinogradTile tile{{}, made.data<float>(), made.dim(1), tap_size, nullptr, {}, {}};
       for (int tap = 0; tap < 9; ++tap) tile.pixels[tap] = rows_of(filters).row(tap);
       scheme_.transform_filters(tile);
       parallel_for(points_, run.threads(), [&](int64_t point, int seat) {
-        float* matrix = rows_of(result).row(point);
         auto* copy = run.scratch<float>(seat, tap_size);
-        std::copy_n(matrix, tap_size, copy);
-        pack(target_.kernels, {copy, geometry_.channels, 1}, panels_, matrix);
+        std::copy_n(rows_of(made).row(point), tap_size, copy);
+        pack(target_.kernels, {copy, geometry_.channels, 1}, panels_, rows_of(result).row(point));
       });
       return result;
     });
