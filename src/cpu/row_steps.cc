@@ -70,10 +70,36 @@ class ReduceStep final : public Step {
             }
           });
     };
+    if (size >= kLongColumn && inner >= kWideBand) return {op_.describe(), by_row_groups(outer, size, inner, factor)};
     return inner == 1 ? Task{op_.describe(), by_rows} : Task{op_.describe(), by_columns};
   }
 
  private:
+  static constexpr int64_t kLongColumn = 256;
+  static constexpr int64_t kWideBand = 256;
+
+  /// Walking down long columns whose rows lie far apart defeats the prefetcher. This first reduces each group of a few
+  /// rows to one, along those rows.
+  std::function<void(const EvalContext&)> by_row_groups(int64_t outer, int64_t size, int64_t inner,
+                                                        float factor) const {
+    return [=, this](const EvalContext& c) {
+      constexpr int64_t kGroup = 16;
+      const auto reduce = target_.kernels.reduce_columns[reduction_];
+      const int64_t groups = ceil_div(size, kGroup);
+      auto* partial = c.run().workspace<float>(groups * inner);
+      for (int64_t matrix = 0; matrix < outer; ++matrix) {
+        const ConstRows input{c.input(0).data<float>() + matrix * size * inner, inner};
+        c.run().for_ranges(
+            groups, target_.pass_nanoseconds(static_cast<double>(kGroup * inner)), [&](Range part, int /*seat*/) {
+              for (int64_t i = part.begin; i < part.end; ++i) {
+                reduce(input.from(i * kGroup), {std::min(kGroup, size - i * kGroup), inner}, 1, partial + i * inner);
+              }
+            });
+        reduce({partial, inner}, {groups, inner}, factor, c.output().data<float>() + matrix * inner);
+      }
+    };
+  }
+
   const Target& target_;
   const Reduce& op_;
   size_t reduction_;
