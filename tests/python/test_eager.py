@@ -210,6 +210,12 @@ def test_reductions(name, dtype):
         assert_same(getattr(runnel.constant(a), name)(**options), getattr(a, name)(**options))
 
 
+def test_long_columns():
+    a = np.random.default_rng(0).integers(-9, 9, (2, 512, 259)).astype(np.float32)
+    assert_same(runnel.constant(a).mean(1), a.mean(1))
+    assert_same(runnel.constant(a)[:, 3:].sum(1), a[:, 3:].sum(1))
+
+
 def test_positions_casts_and_numbers():
     x = runnel.constant([[1.5, 7.0], [-2.5, 0.0]])
     assert (int(x.argmax()), x.argmin(axis=0).tolist()) == (1, [1, 1])
@@ -267,6 +273,7 @@ def test_a_plan_is_reused_only_for_the_same_call():
     draws = [ops.RandomUniform(shape=[4], **options).tolist() for options in ({"seed": 1}, {"seed": 1}, {}, {})]
     assert draws[0] == draws[1]
     assert draws[2] != draws[3]
+    assert_same(ops.Dropout(x, 0.5, True, seed=1), ops.Dropout(x, 0.5, True, seed=1).numpy())
 
 
 def test_a_custom_operator_may_compute_eagerly_and_be_replaced():

@@ -108,7 +108,8 @@ class EagerPlan {
 
   /// A random operator would continue its stream in spite of its seed, and a custom one may be replaced.
   bool may_be_reused(const Operation& operation) const {
-    return !graph_->is_impure() && onnx::operator_table().contains(operation.name());
+    return !graph_->is_impure() && !operation.attributes().contains("seed") &&
+           onnx::operator_table().contains(operation.name());
   }
 
   std::vector<Array> run(const Operation& operation, RunContext& context) {

@@ -28,6 +28,19 @@ onnx::NodePtr identity(const std::string& from, const std::string& to) {
       onnx::SourceNode{.name = to, .op_type = "Identity", .inputs = {from}, .outputs = {to}});
 }
 
+/// The standard's Identity takes no maps, so an output that would copy them makes them again.
+void repeat_zip_maps(std::vector<onnx::NodePtr>& nodes) {
+  std::unordered_map<std::string, onnx::NodePtr> makers;
+  for (onnx::NodePtr& node : nodes) {
+    if (node->op_type == "Identity" && makers.contains(node->inputs[0])) {
+      const auto again = std::make_shared<onnx::SourceNode>(*makers[node->inputs[0]]);
+      again->outputs = node->outputs;
+      node = again;
+    }
+    if (node->op_type == "ZipMap") makers[node->outputs[0]] = node;
+  }
+}
+
 }  // namespace
 
 void raise_opsets(onnx::Opsets& opsets, const onnx::Opsets& needed) {
@@ -221,6 +234,7 @@ TensorInfo Recording::describe(const std::string& name) const {
 onnx::SourceModel Recording::source() const {
   require(!source_.outputs.empty(), "the builder has no outputs; name one with output()");
   onnx::SourceGraph graph{source_.inputs, source_.outputs, {}, onnx::needed_nodes(source_)};
+  repeat_zip_maps(graph.nodes);
   const auto keep = [&](const std::string& name) {
     const auto found = source_.initializers.find(name);
     if (found != source_.initializers.end()) graph.initializers.insert(*found);

@@ -9,8 +9,10 @@ const Integers kSides = {1, 2};
 
 Expr pool(const Call& call, std::string_view type, const Expr& x) {
   const auto& options = call.options<schema::Pool2DOptions>();
-  const Attributes attributes =
+  Attributes attributes =
       joined(Window::of(options).attributes(), {{"kernel_shape", Integers{options.filter_h(), options.filter_w()}}});
+  // They are all 1, and ONNX Runtime's quantized pools refuse them.
+  std::erase_if(attributes, [](const onnx::Attribute& attribute) { return attribute.name == "dilations"; });
   return channels_last(node(type, {channels_first(x)}, attributes));
 }
 
