@@ -53,14 +53,12 @@ Exprs name_tensors(const SubgraphDef& graph, Writer& writer) {
   std::set<std::string_view> seen = {""};
   Exprs names(graph.tensors.size());
   for (const TensorId id : order) {
-    const TensorDef& tensor = tensor_at(graph, id);
-    const bool is_state = tensor.is_variable || tensor.dtype == DType::kUndefined;  // Variables take these names.
-    if (!is_state && seen.insert(tensor.name).second) names[id] = writer.declare(tensor.name);
+    const std::string& name = tensor_at(graph, id).name;
+    if (seen.insert(name).second) names[id] = writer.declare(name);
   }
   for (const TensorId id : order) {
-    const TensorDef& tensor = graph.tensors[id];
-    const bool is_made_up = tensor.name.empty() || tensor.is_variable || tensor.dtype == DType::kUndefined;
-    if (!names[id]) names[id] = writer.declare(is_made_up ? fmt::format("tensor_{}", id) : tensor.name);
+    const std::string& name = graph.tensors[id].name;
+    if (!names[id]) names[id] = writer.declare(name.empty() ? fmt::format("tensor_{}", id) : name);
   }
   return names;
 }
@@ -142,8 +140,8 @@ onnx::SourceModel translate(const StoredModel& model, const Entry& entry, const 
   writer.model().producer = model.file().description();
   writer.model().metadata = text_metadata(model.file());
   writer.model().signatures = signature_names(model.file());
-  const Exprs names = declare_interface(model.file(), entry, signature, writer);
   Translation translation(model, writer);
+  const Exprs names = declare_interface(model.file(), entry, signature, writer);
   try {
     translate_entry(translation, entry, names);
   } catch (const Error&) {

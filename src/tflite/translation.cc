@@ -17,6 +17,19 @@ std::string name_operator(const Frame& frame, int index) {
   return fmt::format("{} #{}{}", name.empty() ? "operator" : name, index, place);
 }
 
+Names names_of_plain_tensors(const File& file) {
+  Names names;
+  for (const SubgraphDef& graph : file.subgraphs()) {
+    for (const TensorId id : graph.inputs) {
+      if (tensor_at(graph, id).is_variable) names.reserve(graph.tensors[id].name);
+    }
+    for (const TensorDef& tensor : graph.tensors) {
+      if (!tensor.is_variable && tensor.dtype != DType::kUndefined) names.reserve(tensor.name);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 void Variable::note(const TensorDef& stored) {
@@ -37,6 +50,12 @@ Translation::Translation(const StoredModel& model, Writer& writer) : model_(mode
 
 // A loop must know of every variable before its body is translated.
 void Translation::declare_variables() {
+  Names names = names_of_plain_tensors(model_.file());
+  const auto add_variable = [&](const std::string& name) {
+    Expr input = writer_.declare(names.claim(name.empty() ? "variable" : name));
+    variables_.push_back({input, input});
+    return input;
+  };
   for (int subgraph = 0; subgraph < std::ssize(model_.file().subgraphs()); ++subgraph) {
     const SubgraphDef& graph = model_.file().subgraphs()[subgraph];
     for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
@@ -49,12 +68,6 @@ void Translation::declare_variables() {
       if (!known) known = add_variable(text_of(options->shared_name()));
     }
   }
-}
-
-Expr Translation::add_variable(const std::string& name) {
-  Expr input = writer_.declare(name.empty() ? "variable" : name);
-  variables_.push_back({input, input});
-  return input;
 }
 
 Expr Translation::handle(const schema::VarHandleOptions& options) const {

@@ -35,7 +35,7 @@ struct Hashtable {
 
 class Translation {
  public:
-  /// `writer` has the names of the main subgraph's tensors declared already, so that those are the ones kept.
+  /// Names the variables, alike for every subgraph and unlike any other tensor.
   Translation(const StoredModel& model, Writer& writer);
 
   const StoredModel& model() const { return model_; }
@@ -69,7 +69,6 @@ class Translation {
   using TensorKey = std::pair<int, TensorId>;
 
   void declare_variables();
-  Expr add_variable(const std::string& name);
   void translate_operator(Frame& frame, int index);
 
   const StoredModel& model_;

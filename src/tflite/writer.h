@@ -29,6 +29,7 @@ class Names {
  public:
   /// `wanted` itself if that is free, and else with a number after it.
   std::string claim(const std::string& wanted);
+  void reserve(const std::string& name) { last_numbers_.try_emplace(name); }
 
  private:
   std::unordered_map<std::string, int> last_numbers_;

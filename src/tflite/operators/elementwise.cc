@@ -4,6 +4,7 @@
 
 #include "tflite/codes.h"
 #include "tflite/operator_table.h"
+#include "tflite/operators/interpolated.h"
 #include "tflite/tensors.h"
 
 namespace runnel::tflite {
@@ -73,6 +74,17 @@ Expr gelu(const Call& call) {
   return call.result(node("Gelu", {call.real(0)}, {{"approximate", is_approximate ? "tanh" : "none"}}));
 }
 
+Results interpolated_gelu(const Call& call) {
+  constexpr auto kExact = [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); };
+  constexpr auto kApproximate = [](double x) {
+    return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+  };
+  return interpolated(call.options<schema::GeluOptions>().approximate() ? +kApproximate : +kExact)(call);
+}
+
+double logarithm(double x) { return x > 0 ? std::log(x) : -HUGE_VAL; }
+double inverse_root(double x) { return x > 0 ? 1 / std::sqrt(x) : HUGE_VAL; }
+
 /// The first version lines a condition of rank 1 up with the first axis.
 Expr select_rows(const Call& call) {
   const int added = call.rank(0) == 1 ? call.rank(1) - 1 : 0;
@@ -132,23 +144,23 @@ OperatorTable elementwise_operators() {
       {"DIV", with_activation<schema::DivOptions>("Div")},
       {"ELU", as("Elu")},
       {"EQUAL", as("Equal")},
-      {"EXP", as("Exp")},
+      {"EXP", or_interpolated(as("Exp"), interpolated([](double x) { return std::exp(x); }))},
       {"FAKE_QUANT", fake_quant},
       {"FLOOR", as("Floor")},
       {"FLOOR_DIV", floor_div},
       {"FLOOR_MOD", as("Mod")},
-      {"GELU", gelu},
+      {"GELU", or_interpolated(gelu, interpolated_gelu)},
       {"GREATER", as("Greater")},
       {"GREATER_EQUAL", as("GreaterOrEqual")},
       {"HARD_SWISH", as("HardSwish")},
       {"LEAKY_RELU", leaky_relu},
       {"LESS", as("Less")},
       {"LESS_EQUAL", as("LessOrEqual")},
-      {"LOG", as("Log")},
+      {"LOG", or_interpolated(as("Log"), interpolated(logarithm))},
       {"LOGICAL_AND", as("And")},
       {"LOGICAL_NOT", as("Not")},
       {"LOGICAL_OR", as("Or")},
-      {"LOGISTIC", as("Sigmoid")},
+      {"LOGISTIC", or_interpolated(as("Sigmoid"), interpolated_logistic)},
       {"MAXIMUM", as("Max")},
       {"MINIMUM", as("Min")},
       {"MUL", with_activation<schema::MulOptions>("Mul")},
@@ -163,7 +175,7 @@ OperatorTable elementwise_operators() {
       {"RELU_N1_TO_1", clamped(-1, 1)},
       {"RIGHT_SHIFT", shifted("RIGHT")},
       {"ROUND", as("Round")},
-      {"RSQRT", unary(reciprocal_root)},
+      {"RSQRT", or_interpolated(unary(reciprocal_root), interpolated(inverse_root))},
       {"SELECT", select_rows},
       {"SELECT_V2", [](const Call& call) { return where(call.input(0), call.input(1), call.input(2)); }},
       {"SIGN", as("Sign")},
@@ -178,7 +190,7 @@ OperatorTable elementwise_operators() {
       {"STABLEHLO_MULTIPLY", as("Mul")},
       {"STABLEHLO_SHIFT_LEFT", shifted("LEFT")},
       {"SUB", with_activation<schema::SubOptions>("Sub")},
-      {"TANH", as("Tanh")},
+      {"TANH", or_interpolated(as("Tanh"), interpolated_tanh)},
   };
 }
 

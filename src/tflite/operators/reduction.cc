@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "tflite/operator_table.h"
+#include "tflite/operators/interpolated.h"
 
 namespace runnel::tflite {
 namespace {
@@ -73,7 +74,7 @@ OperatorTable reduction_operators() {
       {"REDUCE_MAX", reduction("ReduceMax")},
       {"REDUCE_MIN", reduction("ReduceMin")},
       {"REDUCE_PROD", reduction("ReduceProd")},
-      {"SOFTMAX", softmax},
+      {"SOFTMAX", or_interpolated(softmax, interpolated_softmax)},
       {"SUM", reduction("ReduceSum")},
   };
 }
