@@ -19,14 +19,14 @@ namespace {
 constexpr int64_t kFewestRuns = 3;
 constexpr int64_t kMostProfiledRuns = 20;
 
-std::vector<double> time_runs(const Model& model, std::span<const Input> feed, const BenchCommand& command) {
+std::vector<double> time_runs(Session& session, std::span<const Input> feed, const BenchCommand& command) {
   Progress progress("Timing " + command.model.path);
   std::vector<double> times;
   const Stopwatch watch;
   while (command.runs ? std::ssize(times) < *command.runs
                       : std::ssize(times) < kFewestRuns || watch.seconds() < command.seconds) {
     const Stopwatch run;
-    model.run(feed);
+    session.run(feed);
     times.push_back(run.seconds());
     progress.set_share(command.runs ? static_cast<double>(times.size()) / static_cast<double>(*command.runs)
                                     : watch.seconds() / command.seconds);
@@ -65,20 +65,21 @@ BenchReport execute(const BenchCommand& command) {
   report.inputs = prepare_inputs(model, command.model.inputs, IfMissing::kMakeUp);
 
   const Stopwatch first_run;
-  run_once(model, report.inputs);
+  Session session = model.session();
+  run_once(session, report.inputs);
   report.first_run_seconds = first_run.seconds();
   report.peak_memory = peak_resident_bytes();  // Now, before the list of times adds to it.
   progress.reset();
   const std::vector<Input> feed = as_feed(report.inputs);
-  std::vector<double> times = time_runs(model, feed, command);
+  std::vector<double> times = time_runs(session, feed, command);
   report.runs = std::ssize(times);
   report.latency = latency_of(std::move(times));
 
   if (command.profile) {
-    report.profile = profile_model(model, feed, std::min(report.runs, kMostProfiledRuns), command.model.load);
+    report.profile = profile_model(session, feed, std::min(report.runs, kMostProfiledRuns), command.model.load);
   }
   if (!command.trace.empty()) {
-    write_file(command.trace, {trace_json(profile_run(model, feed))});
+    write_file(command.trace, {trace_json(profile_run(session, feed))});
     report.trace = command.trace;
   }
   return report;

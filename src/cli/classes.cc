@@ -12,6 +12,7 @@
 #include "cli/json.h"
 #include "cli/numbers.h"
 #include "cli/values.h"
+#include "runnel/quantization.hpp"
 
 namespace runnel::cli {
 namespace {
@@ -47,9 +48,12 @@ std::optional<Scores> scores_of(const Value& value) {
   return holds_scores ? std::optional(scores_of_tensor(value.tensor())) : std::nullopt;
 }
 
-bool are_probabilities(std::span<const double> scores) {
+/// Each quantized score may be off by half a `step`.
+bool are_probabilities(std::span<const double> scores, double step) {
   constexpr double kSlack = 0.01;  // Enough for float16.
-  return std::ranges::min(scores) >= 0 && std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < kSlack;
+  const double rounding = step < kSlack ? step / 2 * static_cast<double>(scores.size()) : 0;
+  const double total = std::accumulate(scores.begin(), scores.end(), 0.0);
+  return std::ranges::min(scores) >= 0 && std::abs(total - 1) < kSlack + rounding;
 }
 
 std::vector<RankedClass> best_of(std::span<const double> scores, int64_t top, const std::vector<std::string>& labels,
@@ -90,9 +94,12 @@ std::vector<std::string> read_labels(const std::filesystem::path& path) {
   return labels;
 }
 
-Ranking rank_classes(const Outputs& outputs, int64_t top, std::vector<std::string> labels) {
+Ranking rank_classes(const Outputs& outputs, const std::vector<TensorInfo>& infos, int64_t top,
+                     std::vector<std::string> labels) {
   for (size_t output = 0; output < outputs.size(); ++output) {
-    const std::optional<Scores> scores = scores_of(outputs[output]);
+    const std::vector<float>& scale = infos[output].quantization.scale;
+    const std::optional<Scores> scores =
+        scores_of(scale.empty() ? outputs[output] : dequantize(infos[output], outputs[output].tensor()));
     if (!scores || scores->values.empty()) continue;
     Ranking ranking{.output = outputs.name(output)};
     if (labels.empty()) {
@@ -103,7 +110,8 @@ Ranking rank_classes(const Outputs& outputs, int64_t top, std::vector<std::strin
     std::vector<std::span<const double>> rows;
     for (size_t at = 0; at < scores->values.size(); at += scores->classes)
       rows.emplace_back(&scores->values[at], scores->classes);
-    ranking.used_softmax = !std::ranges::all_of(rows, are_probabilities);
+    ranking.used_softmax =
+        !std::ranges::all_of(rows, [&](auto row) { return are_probabilities(row, scale.empty() ? 0 : scale[0]); });
     for (const auto row : rows) ranking.rows.push_back(best_of(row, top, labels, ranking.used_softmax));
     return ranking;
   }

@@ -27,7 +27,8 @@ struct Ranking {
 /// From text with one label a line, or from JSON.
 std::vector<std::string> read_labels(const std::filesystem::path& path);
 
-/// Ranks the first output that holds scores. `labels` may be empty.
-Ranking rank_classes(const Outputs& outputs, int64_t top, std::vector<std::string> labels);
+/// Ranks the first output that holds scores. `infos` has the scale of each, and `labels` may be empty.
+Ranking rank_classes(const Outputs& outputs, const std::vector<TensorInfo>& infos, int64_t top,
+                     std::vector<std::string> labels);
 
 }  // namespace runnel::cli

@@ -73,6 +73,7 @@ void add_load_options(CLI::App& command, LoadOptions& options, const std::string
   command.add_option("--threads", options.threads, "The most threads to use (default: see `runnel devices`)")
       ->type_name("N");
   command.add_flag("--trust-native-code", options.trust_native_code, "Allow a TVM artifact, whose library is then run");
+  command.add_option("--signature", options.signature, "Which of a TFLite model's entry points")->type_name("NAME");
 }
 
 void add_picture_options(CLI::App& command, PictureOptions& options) {
@@ -91,7 +92,7 @@ void add_picture_options(CLI::App& command, PictureOptions& options) {
 }
 
 void add_model_and_inputs(CLI::App& command, ModelOptions& options) {
-  command.add_option("model", options.path, "An ONNX file")->required()->type_name("FILE");
+  command.add_option("model", options.path, "An ONNX, TFLite or .runnel file")->required()->type_name("FILE");
   command.add_option("inputs", options.inputs.sources, "A .npy, .pb or picture file, or a plain value, for each input")
       ->type_name("[NAME=]FILE");
   add_load_options(command, options.load, "A name from `runnel devices`");
@@ -116,7 +117,7 @@ void add_run(CLI::App& app, Invocation& invocation) {
 void add_info(CLI::App& app, Invocation& invocation) {
   const auto path = std::make_shared<std::string>();
   CLI::App& command = add_command(app, "info", "Describe a model, even one that cannot run", invocation);
-  command.add_option("model", *path, "An ONNX file")->required()->type_name("FILE");
+  command.add_option("model", *path, "An ONNX, TFLite or .runnel file")->required()->type_name("FILE");
   const auto picture = std::make_shared<std::string>();
   command.add_option("--graph", *picture, "Draw the compiled graph, as .svg or .dot")->type_name("FILE");
   command.callback([path, picture, &invocation] {

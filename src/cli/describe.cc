@@ -17,9 +17,19 @@ void print_section(std::string_view title, std::string_view alignment, const std
   print_table(alignment, rows);
 }
 
+/// What is said of an input or output beside its type.
+std::string remarks(const TensorInfo& info) {
+  const auto& [scales, zero_points, axis] = info.quantization;
+  std::vector<std::string> parts;
+  if (scales.size() == 1) parts.push_back(fmt::format("scale {}, zero point {}", scales[0], zero_points[0]));
+  if (scales.size() > 1) parts.push_back(fmt::format("{} scales along axis {}", scales.size(), axis));
+  if (!info.alias.empty()) parts.push_back("tensor " + info.alias);
+  return join(parts, "; ");
+}
+
 std::vector<Row> signature_rows(const std::vector<TensorInfo>& infos) {
   std::vector<Row> rows;
-  for (const TensorInfo& info : infos) rows.push_back({info.name, to_string(info)});
+  for (const TensorInfo& info : infos) rows.push_back({info.name, to_string(info), remarks(info)});
   return rows;
 }
 
@@ -29,6 +39,10 @@ std::vector<Row> overview_rows(const ModelSummary& summary) {
   };
   std::vector<Row> rows = {{"format", summary.format}};
   if (!trimmed(summary.producer).empty()) rows.push_back({"producer", summary.producer});
+  if (!summary.signatures.empty()) {
+    rows.push_back(
+        {"signatures", join(summary.signatures) + (summary.signatures.size() > 1 ? "; the first is shown" : "")});
+  }
   const std::string count(trimmed(with_prefix(static_cast<double>(summary.weight_count), "")));
   rows.push_back(
       {"weights", fmt::format("{} in {}", count, with_prefix(static_cast<double>(summary.weight_bytes), "B"))});
@@ -57,8 +71,8 @@ void print_text(const ModelSummary& summary) {
   for (const std::string& obstacle : summary.obstacles) obstacles.push_back({obstacle});
 
   print_section("Model", "<<", overview_rows(summary));
-  print_section("Inputs", "<<", signature_rows(summary.inputs));
-  print_section("Outputs", "<<", signature_rows(summary.outputs));
+  print_section("Inputs", "<<<", signature_rows(summary.inputs));
+  print_section("Outputs", "<<<", signature_rows(summary.outputs));
   print_section("Metadata", "<<", metadata);
   print_section("Operators", "><", operator_rows(summary));
   print_section("Runnel cannot run this model", "<", obstacles);

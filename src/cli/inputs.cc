@@ -32,12 +32,13 @@ std::vector<std::optional<std::string>> assign(const Infos& inputs, const std::v
   std::vector<std::optional<std::string>> assigned(inputs.size());
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {
-    const auto named =
-        std::ranges::find_if(inputs, [&](const TensorInfo& info) { return argument.starts_with(info.name + "="); });
+    const auto leads = [&](const std::string& name) { return !name.empty() && argument.starts_with(name + "="); };
+    auto named = std::ranges::find_if(inputs, leads, &TensorInfo::name);
+    if (named == inputs.end()) named = std::ranges::find_if(inputs, leads, &TensorInfo::alias);
     if (named != inputs.end()) {
       std::optional<std::string>& slot = assigned[named - inputs.begin()];
       require(!slot, "input \"{}\" is given twice", named->name);
-      slot = argument.substr(named->name.size() + 1);
+      slot = argument.substr((leads(named->name) ? named->name : named->alias).size() + 1);
     } else if (const size_t equals = argument.find('='); equals != std::string::npos && !exists(argument)) {
       fail_listing(inputs, fmt::format("there is no input named \"{}\"", argument.substr(0, equals)));
     } else {
@@ -197,8 +198,13 @@ std::vector<PreparedInput> prepare_inputs(const Model& model, const InputOptions
 }
 
 Outputs run_once(const Model& model, const std::vector<PreparedInput>& inputs) {
+  Session session = model.session();
+  return run_once(session, inputs);
+}
+
+Outputs run_once(Session& session, const std::vector<PreparedInput>& inputs) {
   try {
-    return model.run(as_feed(inputs));
+    return session.run(as_feed(inputs));
   } catch (const Error& error) {
     const std::string note = note_on_sizes(inputs);
     fail(error.code(), "{}{}{}", error.what(), note.empty() ? "" : "\n", note);

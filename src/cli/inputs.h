@@ -36,7 +36,9 @@ enum class IfMissing : uint8_t { kLeaveOut, kMakeUp };
 /// In the model's order. Sources without a name go to the inputs that no other names.
 std::vector<PreparedInput> prepare_inputs(const Model& model, const InputOptions& options, IfMissing if_missing);
 
-/// As `Model::run`, but an error also points out sizes that the user did not choose, which are a likely cause.
+/// As `Session::run`, but an error also points out sizes that the user did not choose, which are a likely cause.
+Outputs run_once(Session& session, const std::vector<PreparedInput>& inputs);
+/// On a new session, since a model may have state.
 Outputs run_once(const Model& model, const std::vector<PreparedInput>& inputs);
 
 /// The result borrows the names.

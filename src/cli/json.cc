@@ -86,10 +86,15 @@ Json axis_json(const AxisInfo& axis) {
 }
 
 Json info_json(const TensorInfo& info) {
-  return {{"name", info.name},
-          {"type", to_string(info)},
-          {"dtype", info.dtype != DType::kUndefined ? Json(to_string(info.dtype)) : Json()},
-          {"shape", info.shape ? array_of(*info.shape, axis_json) : Json()}};
+  Json json = {{"name", info.name},
+               {"type", to_string(info)},
+               {"dtype", info.dtype != DType::kUndefined ? Json(to_string(info.dtype)) : Json()},
+               {"shape", info.shape ? array_of(*info.shape, axis_json) : Json()}};
+  if (const Quantization& codes = info.quantization; !codes.scale.empty()) {
+    json["quantization"] = {{"scale", codes.scale}, {"zero_point", codes.zero_point}, {"axis", codes.axis}};
+  }
+  if (!info.alias.empty()) json["alias"] = info.alias;
+  return json;
 }
 
 Json step_json(const StepProfile& step) {
@@ -208,6 +213,7 @@ void print_json(const ModelSummary& summary) {
          {"producer", summary.producer},
          {"inputs", array_of(summary.inputs, info_json)},
          {"outputs", array_of(summary.outputs, info_json)},
+         {"signatures", summary.signatures},
          {"metadata", summary.metadata},
          {"operators", summary.operators},
          {"weight_count", summary.weight_count},

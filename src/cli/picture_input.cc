@@ -10,6 +10,7 @@
 #include "base/strided.h"
 #include "cli/numbers.h"
 #include "ops/resize.h"
+#include "runnel/quantization.hpp"
 
 namespace runnel::cli {
 namespace {
@@ -188,8 +189,14 @@ std::string describe(const Scaling& scaling) {
   return fmt::format("{} / {}", scaling.mean.empty() ? text : "(" + text + ")", list(scaling.deviation));
 }
 
+/// Eight-bit inputs take the pixels themselves, unless the user says what numbers the model wants.
+bool is_quantized_for(const TensorInfo& input, const PictureOptions& options) {
+  const bool is_scaled = options.raw || !options.mean.empty() || !options.deviation.empty();
+  return !input.quantization.scale.empty() && (is_scaled || bit_width(input.dtype) != 8);
+}
+
 Scaling choose_scaling(const TensorInfo& input, int64_t channels, const PictureOptions& options) {
-  if (!is_float(input.dtype)) {
+  if (!is_float(input.dtype) && !is_quantized_for(input, options)) {
     require(options.mean.empty() && options.deviation.empty(),
             "input \"{}\" takes {} and states no scale, so --mean and --std cannot be applied", input.name, input);
     return {1, input.dtype == DType::kInt8 ? std::vector{128.0} : std::vector<double>(), {}};
@@ -224,6 +231,8 @@ Tensor picture_to_input(const Picture& picture, const TensorInfo& input, const P
   if (wanted != channel_names(stored_channels)) steps.push_back(fmt::format("as {}", wanted));
   const Image image = fitted(with_channels(picture.pixels, target.channels), target.size, options.fit, steps);
   steps.push_back(describe(scaling));
+  const bool is_quantized = is_quantized_for(input, options);
+  if (is_quantized) steps.emplace_back("quantized");
 
   // A batch of fixed size gets the picture in every row.
   const int64_t area = target.size.height * target.size.width;
@@ -233,8 +242,9 @@ Tensor picture_to_input(const Picture& picture, const TensorInfo& input, const P
     const int64_t pixel = (target.channels_last ? i / target.channels : i) % area;
     const int64_t source = wanted.starts_with("BGR") && channel < 3 ? 2 - channel : channel;
     const double element = scaling.apply(image.levels[pixel * target.channels + source], channel);
-    elements[i] = is_float(input.dtype) ? element : std::round(element);
+    elements[i] = is_float(input.dtype) || is_quantized ? element : std::round(element);
   }
+  if (is_quantized) return quantize(input, tensor_of(DType::kFloat32, target.shape, elements));
   return tensor_of(input.dtype, target.shape, elements);
 }
 

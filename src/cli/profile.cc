@@ -44,7 +44,7 @@ double measure_peak(LoadOptions options) {
   source.graph.nodes = {std::make_shared<onnx::SourceNode>(
       onnx::SourceNode{.op_type = "MatMul", .inputs = {"x", "w"}, .outputs = {"y"}})};
   options.outputs.clear();
-  const Model product = compile_model(source, options);
+  Session product = compile_model(source, options).session();
 
   const std::vector<Input> feed = {{"x", varied_matrix(rows, kSide)}};
   double fastest = HUGE_VAL;
@@ -64,13 +64,13 @@ std::string bar(double share) {
 
 }  // namespace
 
-std::vector<StepProfile> profile_run(const Model& model, std::span<const Input> feed) {
+std::vector<StepProfile> profile_run(Session& session, std::span<const Input> feed) {
   std::vector<StepProfile> steps;
-  model.run(feed, {.profile = &steps});
+  session.run(feed, {.profile = &steps});
   return steps;
 }
 
-Profile profile_model(const Model& model, std::span<const Input> feed, int64_t runs, const LoadOptions& options) {
+Profile profile_model(Session& session, std::span<const Input> feed, int64_t runs, const LoadOptions& options) {
   const Progress progress("Profiling");
   struct Samples {
     StepProfile step;
@@ -78,7 +78,7 @@ Profile profile_model(const Model& model, std::span<const Input> feed, int64_t r
   };
   std::map<std::tuple<std::string, std::string, int>, Samples> by_step;
   for (int64_t run = 0; run < runs; ++run) {
-    for (const StepProfile& step : without_inner_steps(profile_run(model, feed))) {
+    for (const StepProfile& step : without_inner_steps(profile_run(session, feed))) {
       const auto [entry, is_new] =
           by_step.try_emplace({step.kernel, step.nodes, step.depth}, step, std::vector<double>(runs));
       Samples& samples = entry->second;

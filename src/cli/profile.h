@@ -16,9 +16,9 @@ struct Profile {
 };
 
 /// The steps of one run, in order.
-std::vector<StepProfile> profile_run(const Model& model, std::span<const Input> feed);
+std::vector<StepProfile> profile_run(Session& session, std::span<const Input> feed);
 
-Profile profile_model(const Model& model, std::span<const Input> feed, int64_t runs, const LoadOptions& options);
+Profile profile_model(Session& session, std::span<const Input> feed, int64_t runs, const LoadOptions& options);
 
 void print_text(const Profile& profile);
 

@@ -80,7 +80,7 @@ RunReport execute(const RunCommand& command) {
   report.run_seconds = running.seconds();
 
   if (command.top || !labels.empty())
-    report.ranking = rank_classes(report.outputs, command.top.value_or(kDefaultTop), labels);
+    report.ranking = rank_classes(report.outputs, model.outputs(), command.top.value_or(kDefaultTop), labels);
   for (size_t i = 0; !command.folder.empty() && i < report.outputs.size(); ++i) {
     save(command.folder, report.outputs.name(i), report.outputs[i], report.files);
   }

@@ -87,7 +87,7 @@ std::vector<std::string> compare_data_sets(const TestModel& test, const TestComm
     RunOptions options;
     if (command.timeout)
       options.timeout = std::chrono::duration<double>(std::max(0.0, *command.timeout - watch.seconds()));
-    const Outputs outputs = model.run(feed, options);
+    const Outputs outputs = model.session().run(feed, options);
     for (const NamedValue& expected : data.outputs) {
       ++result.outputs_compared;
       if (const auto difference = find_difference(expected.value, outputs[expected.name], tolerance)) {
