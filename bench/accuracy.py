@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
 from bench.inputs import Array
 
 
-def relative_error(found: object, expected: object) -> float:
-    """The largest relative L2 error of any tensor within. Infinite if structure, shape or a label differs."""
+def relative_error(found: object, expected: object, *, codes: bool = False) -> float:
+    """The largest relative L2 error of any tensor within. Infinite if structure, shape or a label differs.
+
+    Integers are labels, unless they are the `codes` of a quantized model.
+    """
     if isinstance(expected, Mapping):
         if not isinstance(found, Mapping) or found.keys() != expected.keys():
             return math.inf
@@ -18,8 +22,9 @@ def relative_error(found: object, expected: object) -> float:
     if isinstance(expected, list):
         if not isinstance(found, list) or len(found) != len(expected):
             return math.inf
-        return max(map(relative_error, found, expected), default=0.0)
-    return _tensor_error(np.asarray(found), np.asarray(expected))
+        return max(map(partial(relative_error, codes=codes), found, expected), default=0.0)
+    dtype = np.float64 if codes else None
+    return _tensor_error(np.asarray(found, dtype), np.asarray(expected, dtype))
 
 
 def _tensor_error(found: Array, expected: Array) -> float:

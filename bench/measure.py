@@ -58,6 +58,9 @@ def _qualify(workload: Workload, path: Path, method: Method, workers: ExitStack,
         # A peer that was not chosen still runs, untimed, if it is needed as the reference.
         if runtime not in method.runtimes and (expected is not None or runtime is RUNNEL):
             continue
+        if path.suffix not in runtime.formats:
+            result.outcomes[runtime] = Failure(Problem.OTHER_FORMAT, "")
+            continue
         worker = workers.enter_context(closing(Worker()))
         problem = Problem.CANNOT_LOAD
         try:
@@ -68,7 +71,7 @@ def _qualify(workload: Workload, path: Path, method: Method, workers: ExitStack,
             result.outcomes[runtime] = Failure(problem, str(failure))
             continue
 
-        error = None if expected is None else relative_error(outputs, expected)
+        error = None if expected is None else relative_error(outputs, expected, codes=workload.quantized)
         if error is None and runtime is RUNNEL:
             result.outcomes[runtime] = Failure(Problem.UNCHECKED, "no peer runs this model")
         elif error is not None and error > workload.tolerance:

@@ -82,10 +82,10 @@ def _test_model_path(name: str) -> Path:
     folder = os.environ.get("RUNNEL_TEST_MODELS")
     if not folder:
         raise ModelUnavailableError(f"{name} is not downloadable, and RUNNEL_TEST_MODELS is not set")
-    path = Path(folder) / "onnx" / f"{name}.onnx"
-    if not path.is_file():
-        raise ModelUnavailableError(f"{name} is not downloadable, and {path} does not exist")
-    return path
+    for kind in ("onnx", "tflite"):
+        if (path := Path(folder) / kind / f"{name}.{kind}").is_file():
+            return path
+    raise ModelUnavailableError(f"{name} is not downloadable, and is not in {folder}")
 
 
 def main() -> None:

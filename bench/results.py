@@ -16,6 +16,7 @@ class Timing:
 
 
 class Problem(Enum):
+    OTHER_FORMAT = "-"
     NO_MODEL = "no model"
     CANNOT_LOAD = "cannot load"
     CANNOT_RUN = "cannot run"

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from types import ModuleType
 
+from bench import tflite
 from bench.inputs import Feed
 
 # The timed call. It returns a list or mapping of outputs that the caller owns, in the model's order.
@@ -20,6 +21,7 @@ class Runtime:
     module: str  # Also its name on the command line.
     title: str
     load: Callable[[Path, int, Sequence[Feed]], Run]
+    formats: tuple[str, ...] = (".onnx", ".tflite")
 
 
 def import_runtime(module: str) -> ModuleType:
@@ -29,8 +31,10 @@ def import_runtime(module: str) -> ModuleType:
     return importlib.import_module(module)
 
 
-def _load_runnel(path: Path, threads: int, _feeds: Sequence[Feed]) -> Run:
-    run: Run = import_runtime("runnel").load(str(path), threads=threads).run
+def _load_runnel(path: Path, threads: int, feeds: Sequence[Feed]) -> Run:
+    signature = tflite.signature_fed_by(path, feeds[0]) if path.suffix == ".tflite" else None
+    model = import_runtime("runnel").load(str(path), threads=threads, signature=signature)
+    run: Run = model.session().run if model.stateful else model.run
     return run
 
 
@@ -58,10 +62,12 @@ def _load_openvino(path: Path, threads: int, feeds: Sequence[Feed]) -> Run:
 
 
 RUNNEL = Runtime("runnel", "Runnel", _load_runnel)
-ONNX_RUNTIME = Runtime("onnxruntime", "ONNX Runtime", _load_onnxruntime)
+ONNX_RUNTIME = Runtime("onnxruntime", "ONNX Runtime", _load_onnxruntime, formats=(".onnx",))
+LITERT = Runtime("ai_edge_litert", "LiteRT", tflite.load_litert, formats=(".tflite",))
 # The first peer that can run a model gives the expected outputs.
 PEERS = [
     ONNX_RUNTIME,
+    LITERT,
     Runtime("openvino", "OpenVINO", _load_openvino),
 ]
 RUNTIMES = [RUNNEL, *PEERS]

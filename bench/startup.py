@@ -84,13 +84,14 @@ def _measure(workload: Workload, folder: Path, threads: int, rounds: int) -> dic
     source = model_path(workload.model or workload.name)
     compiled = folder / "model.runnel"
     import_runtime(RUNNEL.module).load(source).save(compiled)
-    cases = [(runtime, source) for runtime in [*PEERS, RUNNEL]] + [(RUNNEL, compiled)]
+    cases = [(runtime, source) for runtime in [*PEERS, RUNNEL] if source.suffix in runtime.formats]
+    cases.append((RUNNEL, compiled))
 
     starts: dict[tuple[Runtime, Path], list[Start]] = {case: [] for case in cases}
     for case in cases * rounds:
         with _started(*case, workload, threads) as start:
             starts[case].append(start)
-        if relative_error(start.outputs, starts[cases[0]][0].outputs) > workload.tolerance:
+        if relative_error(start.outputs, starts[cases[0]][0].outputs, codes=workload.quantized) > workload.tolerance:
             raise SystemExit(f"{case[0].title} gave a wrong output for {case[1].name}")
 
     figures = {}

@@ -4,10 +4,11 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from bench.results import Failure, Result, Timing
-from bench.runtimes import ONNX_RUNTIME, PEERS, RUNNEL, Runtime
+from bench.results import Failure, Problem, Result, Timing
+from bench.runtimes import LITERT, ONNX_RUNTIME, PEERS, RUNNEL, Runtime
 
-BASELINES = {"vs ONNX Runtime": [ONNX_RUNTIME], "vs fastest peer": PEERS}
+# Each model is in the format of only one of the first two.
+BASELINES = {"vs ONNX Runtime or LiteRT": [ONNX_RUNTIME, LITERT], "vs fastest peer": PEERS}
 ABSENT = "-"
 
 
@@ -22,7 +23,7 @@ def failures(results: Sequence[Result]) -> list[str]:
     affected: dict[tuple[Runtime, Failure], dict[str, None]] = {}
     for result in results:
         for runtime, outcome in result.outcomes.items():
-            if isinstance(outcome, Failure):
+            if isinstance(outcome, Failure) and outcome.problem is not Problem.OTHER_FORMAT:
                 affected.setdefault((runtime, outcome), {})[result.workload] = None
     return [
         f"{runtime.title} on {', '.join(workloads)}: {failure.problem.value}: {' '.join(failure.detail.split())[:300]}"

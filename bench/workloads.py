@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench import zoo
+from bench import tflite, zoo
 from bench.cache import models_folder
 from bench.inputs import Feed, MakeFeeds, constant, fixed, normal, printed_page, stored, tokens, uniform, zeros
 
@@ -15,9 +15,24 @@ class Workload:
     inputs: MakeFeeds
     model: str | None = None  # The name in `bench.models`, where it differs.
     tolerance: float = 1e-4  # Relative L2, for each output.
+    quantized: bool = False
 
     def feeds(self) -> list[Feed]:
         return self.inputs(np.random.default_rng(0))
+
+
+def _quantized(name: str, inputs: MakeFeeds | None = None) -> Workload:
+    """Runtimes round differently, and a network magnifies that. This catches nonsense; the tests hold each step."""
+    return Workload(name, inputs or tflite.seeded_inputs(name), tolerance=0.3, quantized=True)
+
+
+def _float_tflite(name: str) -> Workload:
+    return Workload(name, tflite.seeded_inputs(name))
+
+
+def _lyra(signature: str) -> Workload:
+    model = "lyra_quantizer_two_signatures"
+    return Workload(f"lyra_quantizer_{signature}", tflite.seeded_inputs(model, signature), model=model)
 
 
 IMAGE = fixed({"input": normal(1, 3, 224, 224)})
@@ -33,6 +48,7 @@ PHONEMES = fixed(
 SPEECH_CHUNK = fixed(
     {"input": uniform(1, 576, low=-0.5, high=0.5), "state": zeros(2, 1, 128), "sr": constant(16000, np.int64)}
 )
+SPECTROGRAM = fixed({"serving_default_input:0": uniform(1, 1960, high=26)})
 PASSENGER = fixed(
     {
         "pclass": constant([["1"]], object),
@@ -66,7 +82,7 @@ GROUPS: dict[str, list[Workload]] = {
         Workload("dtln_stage1", fixed({"input_2": uniform(1, 1, 257), "input_3": zeros(1, 2, 128, 2)})),
         Workload("fastestdet", fixed({"input.1": uniform(1, 3, 352, 352)})),
         Workload("magika_standard_v3_3", fixed({"bytes": uniform(1, 2048, high=256, dtype=np.int32)})),
-        Workload("micro_kws_f32", fixed({"serving_default_input:0": uniform(1, 1960, high=26)})),
+        Workload("micro_kws_f32", SPECTROGRAM),
         Workload("mnist_cntk_opset7", fixed({"Input3": uniform(1, 1, 28, 28, high=255)})),
         Workload("mnist_pytorch_opset9", fixed({"input_image": uniform(1, 1, 28, 28)})),
         Workload("openwakeword_computer", fixed({"inputs_0": normal(1, 16, 96)})),
@@ -84,6 +100,40 @@ GROUPS: dict[str, list[Workload]] = {
         ),
         Workload("ultraface_rfb_320", fixed({"input": uniform(1, 3, 240, 320, low=-1)})),
         Workload("yunet_n_dynamic", fixed({"input": uniform(1, 3, 480, 640, high=255)})),
+        _float_tflite("dtln_stage1_while_f32"),
+        _lyra("decode"),
+        _lyra("encode"),
+        _float_tflite("mediapipe_face_detection_full_range_sparse"),
+        _float_tflite("mediapipe_face_detection_short_range_fp16"),
+        _float_tflite("mediapipe_face_landmark_f32"),
+        _float_tflite("mediapipe_hand_landmark_lite_fp16"),
+        _float_tflite("mediapipe_pose_landmark_lite_fp16"),
+        _float_tflite("mediapipe_selfie_segmentation_fp16"),
+        _float_tflite("mlperf_tiny_resnet8_f32"),
+        _float_tflite("mlperf_tiny_vww_f32"),
+        _float_tflite("tflm_mnist_lstm_f32"),
+    ],
+    "quantized": [
+        _quantized("resnet50_qdq_int8", IMAGE),
+        _quantized("mobilenet_v2_qdq_int8", IMAGE),
+        _quantized("minilm_dynamic_int8", tokens(batch=1, lengths=[128])),
+        _quantized("bert_base_dynamic_int8", tokens(batch=1, lengths=[128])),
+        _quantized("micro_kws_qdq_int8", SPECTROGRAM),
+        _quantized("micro_kws_qoperator_int8", SPECTROGRAM),
+        _quantized("ambiq_nnse_lstm_int16x8"),
+        _quantized("arm_kws_ds_cnn_medium_int8"),
+        _quantized("deeplab_v3_mnv2_dm05_uint8"),
+        _quantized("dtln_stage2_dynamic_range"),
+        _quantized("micro_wake_word_okay_nabu_int8"),
+        _quantized("mlperf_tiny_anomaly_toycar_int8"),
+        _quantized("mlperf_tiny_kws_int8"),
+        _quantized("mobilenet_v1_025_128_uint8"),
+        _quantized("mobilenet_v2_224_int8"),
+        _quantized("mobilenet_v2_224_uint8"),
+        _quantized("ssd_traffic_uint8"),
+        _quantized("tflm_dtln_lstm_int8"),
+        _quantized("tflm_micro_speech_int8"),
+        _quantized("tflm_person_detect_int8"),
     ],
 }
 DEFAULT_GROUPS = list(GROUPS)
