@@ -29,11 +29,13 @@ target_link_libraries(runnel_engine PUBLIC fmt::fmt hwy::hwy Threads::Threads)
 target_link_libraries(runnel_engine PUBLIC ${RE2_LIBRARY} ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
 set_source_files_properties(base/info.cc PROPERTIES COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
 
-# The translation of TFLite runs once for each model, and compiles in half the time when made small rather than fast.
+# TFLite's schema becomes a header now rather than in the build, because the linters run before that.
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-add_custom_command(OUTPUT ${generated}/tflite/schema_generated.h DEPENDS tflite/schema.fbs
-                   COMMAND ${FLATC} --cpp --scoped-enums -o ${generated}/tflite ${CMAKE_CURRENT_SOURCE_DIR}/tflite/schema.fbs)
-target_sources(runnel_engine PRIVATE ${generated}/tflite/schema_generated.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tflite/schema.fbs)
+execute_process(COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/tflite/schema.fbs
+                COMMAND_ERROR_IS_FATAL ANY)
+configure_file(${generated}/schema_generated.h ${generated}/tflite/schema_generated.h COPYONLY)
+# The translation runs once for each model, so it is made small rather than fast.
 file(GLOB_RECURSE tflite_sources tflite/*.cc)
 set_source_files_properties(${tflite_sources} PROPERTIES COMPILE_OPTIONS "-isystem${generated};-Os")
 

@@ -8,7 +8,8 @@ import runnel
 from runnel.tflite import File
 from support import command, command_error, command_json
 from test_tflite_control import accumulator
-from tflite_cases import CASES, floats, normal
+from tflite_cases import CASES
+from tflite_cases.making import floats, normal
 from tflite_models import (
     OPTIMIZED,
     Graph,

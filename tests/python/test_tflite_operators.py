@@ -8,7 +8,8 @@ import pytest
 
 import runnel
 from support import ROOT
-from tflite_cases import CASES, F32, I32, floats
+from tflite_cases import CASES
+from tflite_cases.making import F32, I32, floats
 from tflite_models import Graph, LiteRt, Op, Tensor, assert_close, fed, ints, options, scalar, write
 
 RUNS = 3  # So that an operator's state is tested too.
