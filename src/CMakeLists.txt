@@ -43,7 +43,7 @@ set_source_files_properties(${tflite_sources} PROPERTIES COMPILE_OPTIONS "-isyst
 # runs and loads spend time in, and need them vectorized.
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpu/kernels/*.cc)
 file(GLOB format_sources CONFIGURE_DEPENDS cpu/formats/*.cc)
-set_source_files_properties(${kernel_sources} base/elements.cc ${format_sources} ops/binary.cc ops/quantize.cc ops/sample.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(${kernel_sources} base/elements.cc ${format_sources} ops/binary.cc ops/quantize.cc ops/reduce.cc ops/sample.cc PROPERTIES COMPILE_OPTIONS -O3)
 # Products of codes round alike on processors with and without a fused multiply-add.
 set_property(SOURCE cpu/kernels/code_product.cc APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
