@@ -20,6 +20,7 @@ include(cmake/EngineDigest.cmake)
 add_subdirectory(src/tvm)
 add_subdirectory(src/cli)
 add_subdirectory(src/dlr)
+add_subdirectory(src/nnrt)
 include(cmake/Install.cmake)
 
 add_executable(eager_bench EXCLUDE_FROM_ALL bench/eager.cc)

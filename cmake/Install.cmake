@@ -15,8 +15,6 @@ set_target_properties(runnel PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 
-add_subdirectory(src/nnrt)
-
 install(TARGETS runnel_command)
 install(TARGETS runnel EXPORT runnel INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS neural_network_runtime EXPORT runnel INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

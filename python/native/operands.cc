@@ -19,7 +19,7 @@ struct Loan {
 
 Tensor borrow(nb::handle object) {
   Lenders lenders{nb::borrow(object)};
-  const Tensor view = to_value(object, {}, lenders).tensor();
+  Tensor view = to_value(object, {}, lenders).tensor();
   require(view.space() == MemorySpace{}, "eager tensors compute on the CPU, but this one is on a GPU");
   if (view.owner()) return view;
   const bool is_lent_by_array = is_array(lenders.back());
