@@ -31,7 +31,10 @@ Wire product_chain(const Target& target, const Node& node, Stage stage, Wire mat
   if (stage.has_constant_weights && !has_few_channels) {
     stage.form = Panels::best_form(target, matrix.dim(1 - filter_axis).value(), stage.channels.value() / stage.groups);
   }
-  if (stage.form == Panels::Form::kPaired && provably_less(rows, kFewRows + 1)) stage.form = Panels::Form::kPlain;
+  if (stage.form == Panels::Form::kPlain ||
+      (stage.form == Panels::Form::kPaired && provably_less(rows, kFewRows + 1))) {
+    stage.form = Panels::plain_form(target, stage.run_length(), stage.channels.value() / stage.groups);
+  }
   const Wire narrow = pack_narrow(target, stage, matrix, filter_axis);
   return emit(Chain{&target, {stage}},
               {node.input(0), narrow ? narrow : pack_floats(target, stage, matrix, filter_axis)});

@@ -22,8 +22,10 @@ struct Format {
   std::string_view name;
   /// The steps of the depth that four bytes of a panel hold.
   int64_t depth_per_word = 1;
-  /// Whether `a` holds codes. Their sums stay in registers over the whole depth.
+  /// Whether `a` holds codes.
   bool takes_codes = false;
+  /// Whether the sums stay in registers to the end, so that the depth is one block.
+  bool takes_whole_depth = false;
   /// Whether the panels are as narrow as the paired kernel takes them, and balanced on processors that pair.
   bool may_pair = false;
   /// Of the time that the plain kernel takes for as many multiplies.
@@ -46,6 +48,7 @@ struct Format {
 };
 
 extern const Format kPlainFormat;
+extern const Format kColumnFormat;
 extern const Format kPairedFormat;
 extern const Format kScaledFormat;
 extern const Format kCodeFormat;

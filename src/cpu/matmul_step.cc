@@ -36,7 +36,8 @@ class MatMulStep final : public Step {
     const Tensor& y = c.output();
     const Shape batch = y.shape().slice(0, y.rank() - 2);
     const std::array stacks = {Stack(c.input(0), batch), Stack(c.input(1), batch), Stack(y, batch)};
-    const Panels panels(target_, c.input(0).dim(-1), y.dim(-1));
+    const int64_t depth = c.input(0).dim(-1);
+    const Panels panels(target_, depth, y.dim(-1), Panels::plain_form(target_, depth, y.dim(-1)));
     const int64_t rows = y.dim(-2);
     const int64_t count = batch.count();
 
@@ -62,7 +63,7 @@ class MatMulStep final : public Step {
     for (int64_t first = which.begin; first < which.end; first += together) {
       const Range columns{panels.columns_of(first).begin,
                           panels.columns_of(std::min(first + together, which.end) - 1).end};
-      const Panels part(target_, panels.depth(), columns.size());
+      const Panels part(target_, panels.depth(), columns.size(), panels.form());
       auto* packed = run.scratch<float>(seat, part.size());
       pack(target_.kernels, {b.data + columns.begin * b.column_stride, b.row_stride, b.column_stride}, part, packed);
       const int64_t block = rows_per_block(target_, part);

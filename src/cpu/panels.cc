@@ -16,11 +16,17 @@ Panels::Panels(const Target& target, int64_t depth, int64_t columns, Form form, 
   wide_panels_ = vectors % count_;
 
   constexpr int64_t kGrain = 48;  // Whole triples and whole vectors.
-  const int64_t most_depth = format.takes_codes ? depth : target.cache_floats * 3 / 1024 / kGrain * kGrain;
+  const int64_t most_depth = format.takes_whole_depth ? depth : target.cache_floats * 3 / 1024 / kGrain * kGrain;
   block_depth_ = round_up(ceil_div(depth, ceil_div(depth, most_depth)), kGrain);
   block_words_ = block_depth_ / format.depth_per_word;
   blocks_ = ceil_div(depth, block_depth_);
   size_ = format.trailer_floats != nullptr ? round_up(body_size() + format.trailer_floats(*this), 16) : body_size();
+}
+
+Panels::Form Panels::plain_form(const Target& target, int64_t run_length, int64_t columns) {
+  // Summing across the lanes takes about as long as eight more vectors would.
+  const bool pays = 2 * columns * (ceil_div(run_length, target.kernels.lanes) + 8) < run_length;
+  return pays && columns < target.kernels.lanes ? Form::kColumns : Form::kPlain;
 }
 
 Panels::Form Panels::best_form(const Target& target, int64_t depth, int64_t columns) {

@@ -12,6 +12,8 @@ class Panels {
  public:
   enum class Form : uint8_t {
     kPlain,
+    /// For very few columns, each of which lies on its own.
+    kColumns,
     /// For the paired kernel: narrower, scaled by powers of two along both axes.
     kPaired,
     /// For "fast" precision: int16.
@@ -30,7 +32,9 @@ class Panels {
   /// Narrow codes have a scale for each `scale_depth` steps.
   Panels(const Target& target, int64_t depth, int64_t columns, Form form = Form::kPlain, int64_t scale_depth = 0);
 
-  /// The faster form for constant weights that are each used on many rows.
+  /// The faster of the forms that are cheap to pack and take their rows as they are, in runs of that length.
+  static Form plain_form(const Target& target, int64_t run_length, int64_t columns);
+  /// The fastest form for constant weights that are each used on many rows.
   static Form best_form(const Target& target, int64_t depth, int64_t columns);
 
   Form form() const { return form_; }

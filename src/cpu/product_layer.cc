@@ -23,8 +23,9 @@ class ProductLayer final : public StripLayer {
                 stage.form, stage.scale_depth),
         block_rows_(rows_per_block(target, panels_)) {
     constexpr int64_t kNarrowestInRuns = 8;
-    const bool reads_runs = stage.takes_codes ? stays_in_cache(target, panels_) && !stage.window.empty()
-                                              : panels_.form() == Panels::Form::kPlain && panels_.blocks() == 1;
+    const bool reads_runs = stage.takes_codes
+                                ? stays_in_cache(target, panels_) && !stage.window.empty()
+                                : format_of(panels_.form()).prepare_rows == nullptr && panels_.blocks() == 1;
     if (std::ranges::all_of(geometry.window, &WindowAxis::is_pointwise) && run_spacing_ == run_length_) {
       fetch_ = Fetch::kDirect;
     } else if (reads_runs && geometry.output[kColumns] >= kNarrowestInRuns) {

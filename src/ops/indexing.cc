@@ -32,47 +32,70 @@ Dims addressed_shape(const Addressing& addressing, const InferContext& c) {
   return shape;
 }
 
-/// Runs of elements, each given by where it starts in the data.
-struct Places {
-  std::vector<int64_t> starts;
-  int64_t length = 1;
+/// The named places: runs of elements, each given by where it starts in the data.
+class Places {
+ public:
+  Places(const Addressing& addressing, const EvalContext& c)
+      : addressing_(addressing), data_(c.input(0)), indices_(c.input(1)) {
+    if (addressing.kind == Addressing::Kind::kElements) return;
+    count_ = indices_.shape().slice(0, indices_.rank() - 1).count();
+    length_ = data_.shape().slice(addressing.axis + static_cast<int>(indices_.dim(-1)), data_.rank()).count();
+  }
+
+  int64_t count() const { return count_; }
+  int64_t length() const { return length_; }
+
+  /// Calls `visit(places, their starts)` for a few at a time.
+  void for_each(Range places, FunctionRef<void(Range, const int64_t*)> visit) const {
+    std::array<int64_t, 512> starts;
+    for (int64_t first = places.begin; first < places.end; first += std::ssize(starts)) {
+      const Range some{first, std::min(first + std::ssize(starts), places.end)};
+      if (addressing_.kind != Addressing::Kind::kElements) {
+        find_tuples(some, starts.data());
+      } else {
+        indices_.dtype() == DType::kInt64 ? find_elements<int64_t>(some, starts.data())
+                                          : find_elements<int32_t>(some, starts.data());
+      }
+      visit(some, starts.data());
+    }
+  }
+
+ private:
+  template <class Index>
+  void find_elements(Range places, int64_t* starts) const {
+    Strides strides = dense_strides(data_.shape());
+    const int64_t stride = std::exchange(strides[addressing_.axis], 0);
+    const int64_t size = data_.dim(addressing_.axis);
+    const int64_t columns = indices_.dim(-1);
+    const int64_t column_stride = strides.back();
+    const Index* indices = indices_.data<Index>();
+    for (int64_t i = places.begin; i < places.end;) {
+      const int64_t row_end = std::min(places.end, (i / columns + 1) * columns);
+      for (int64_t base = offset_of(i, indices_.shape(), strides); i < row_end; ++i, base += column_stride) {
+        *starts++ = base + checked_index(indices[i], size) * stride;
+      }
+    }
+  }
+
+  void find_tuples(Range places, int64_t* starts) const {
+    const int axis = addressing_.axis;
+    const auto size = static_cast<int>(indices_.dim(-1));
+    const int64_t per_batch = indices_.shape().slice(axis, indices_.rank() - 1).count();
+    for (int64_t tuple = places.begin; tuple < places.end; ++tuple) {
+      int64_t slice = axis > 0 ? tuple / per_batch : 0;
+      for (int i = 0; i < size; ++i) {
+        slice = slice * data_.dim(axis + i) + checked_index(index_at(indices_, tuple * size + i), data_.dim(axis + i));
+      }
+      *starts++ = slice * length_;
+    }
+  }
+
+  const Addressing& addressing_;
+  const Tensor& data_;
+  const Tensor& indices_;
+  int64_t count_ = indices_.size();
+  int64_t length_ = 1;
 };
-
-Places element_places(const Tensor& data, const Tensor& indices, int axis) {
-  Places places{widen<int64_t>(indices)};
-  Strides strides = dense_strides(data.shape());
-  const int64_t stride = std::exchange(strides[axis], 0);
-  const int64_t size = data.dim(axis);
-  const int64_t columns = indices.dim(-1);
-  const int64_t column_stride = strides.back();
-  for (int64_t first = 0; first < indices.size(); first += columns) {
-    const int64_t row = offset_of(first, indices.shape(), strides);
-    for (int64_t i = first; i < first + columns; ++i) {
-      places.starts[i] = row + (i - first) * column_stride + checked_index(places.starts[i], size) * stride;
-    }
-  }
-  return places;
-}
-
-Places tuple_places(const Tensor& data, const Tensor& indices, int axis) {
-  const auto size = static_cast<int>(indices.dim(-1));
-  const int64_t per_batch = indices.shape().slice(axis, indices.rank() - 1).count();
-  Places places{std::vector<int64_t>(indices.shape().slice(0, indices.rank() - 1).count()),
-                data.shape().slice(axis + size, data.rank()).count()};
-  for (int64_t tuple = 0; tuple < std::ssize(places.starts); ++tuple) {
-    int64_t slice = tuple / per_batch;
-    for (int i = 0; i < size; ++i) {
-      slice = slice * data.dim(axis + i) + checked_index(index_at(indices, tuple * size + i), data.dim(axis + i));
-    }
-    places.starts[tuple] = slice * places.length;
-  }
-  return places;
-}
-
-Places find_places(const Addressing& addressing, const EvalContext& c) {
-  const auto find = addressing.kind == Addressing::Kind::kElements ? element_places : tuple_places;
-  return find(c.input(0), c.input(1), addressing.axis);
-}
 
 }  // namespace
 
@@ -86,11 +109,13 @@ Type GatherAt::infer(const InferContext& c) const {
 }
 
 void GatherAt::eval(const EvalContext& c) const {
-  const Places places = find_places(addressing, c);
-  const double nanoseconds = 5 + static_cast<double>(places.length) / 4;
-  c.run().for_ranges(std::ssize(places.starts), nanoseconds, [&](Range range, int /*seat*/) {
-    move_runs(c.input(0), c.output(), places.length, range,
-              [&](int64_t i) { return RunStarts{places.starts[i], i * places.length}; });
+  const Places places(addressing, c);
+  const int64_t length = places.length();
+  c.run().for_ranges(places.count(), 1 + static_cast<double>(length) / 4, [&](Range range, int /*seat*/) {
+    places.for_each(range, [&](Range some, const int64_t* starts) {
+      move_runs(c.input(0), c.output(), length, some,
+                [=](int64_t i) { return RunStarts{starts[i - some.begin], i * length}; });
+    });
   });
 }
 
@@ -103,20 +128,25 @@ Type ScatterAt::infer(const InferContext& c) const {
 }
 
 void ScatterAt::eval(const EvalContext& c) const {
-  const Places places = find_places(addressing, c);
+  const Places places(addressing, c);
+  const int64_t length = places.length();
   if (!reduction) {
     copy_elements(c.input(0), c.output());
-    move_runs(c.input(2), c.output(), places.length, {0, std::ssize(places.starts)},
-              [&](int64_t i) { return RunStarts{i * places.length, places.starts[i]}; });
+    places.for_each({0, places.count()}, [&](Range some, const int64_t* starts) {
+      move_runs(c.input(2), c.output(), length, some,
+                [=](int64_t i) { return RunStarts{i * length, starts[i - some.begin]}; });
+    });
     return;
   }
   with_wide_type(c.output().dtype(), [&, kind = *reduction]<class T>() {
     std::vector<T> values = widen<T>(c.input(0));
     const std::vector<T> updates = widen<T>(c.input(2));
     auto update = updates.begin();
-    for (const int64_t start : places.starts) {
-      for (T& value : std::span(values).subspan(start, places.length)) value = combine(kind, value, *update++);
-    }
+    places.for_each({0, places.count()}, [&](Range some, const int64_t* starts) {
+      for (const int64_t start : std::span(starts, some.size())) {
+        for (T& value : std::span(values).subspan(start, length)) value = combine(kind, value, *update++);
+      }
+    });
     narrow(values, c.output());
   });
 }

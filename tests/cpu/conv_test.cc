@@ -61,6 +61,27 @@ Wire with_random_steps(Example& e, Wire y) {
 /// Cancellation in a tiny result is no fault.
 constexpr Tolerance kNearOne{.relative = 1e-5, .absolute = 2e-7};
 
+TEST(CpuConv, TakesLongAndDilatedWindowsThroughWinogradLines) {
+  const auto build = [](Example& e) {
+    Window window = random_window(e, e.random.pick({1, 1, 2}));
+    window.back() = {.size = e.random.pick({3, 5, 6, 9, 11}),
+                     .dilation = e.random.pick({1, 1, 2, 5}),
+                     .pad_before = e.random.integer(0, 6)};
+    Shape shape = {e.random.size(2), window.back().span() + 60 + e.random.size(100), 40 + e.random.size(60)};
+    if (window.size() == 2) shape = {1, window[0].span() + 1, shape[1], shape[2]};
+    return with_random_steps(e, convolve(e, e.input(shape), window, 40 + e.random.size(60)));
+  };
+  EXPECT_THAT(expect_agreement_on_seeds(12, build), HasSubstr("winograd 1x4"));
+}
+
+TEST(CpuConv, SumsAlongTheDepthForVeryFewFilters) {
+  const auto build = [](Example& e) {
+    const Window window = random_window(e, e.random.pick({1, 2}));
+    return with_random_steps(e, convolve(e, image_for(e, window, 30 + e.random.size(200)), window, e.random.size(3)));
+  };
+  EXPECT_THAT(expect_agreement_on_seeds(20, build, kNearOne), HasSubstr("[dot runs]"));
+}
+
 TEST(CpuConv, SlidesAnyWindow) {
   const auto build = [](Example& e) {
     const Window window = random_window(e, e.random.pick({1, 2, 2, 3}));

@@ -121,8 +121,8 @@ struct SoftmaxRows {
 
 enum class Reduction : uint8_t { kSum, kMin, kMax, kCount };
 
-/// One tile of Winograd's convolution, in which n x n inputs give (n - 2) x (n - 2) outputs.
-/// The n * n transformed values of each channel lie `spacing` apart.
+/// One tile of Winograd's convolution, in which n inputs give n - 2 outputs along one axis or two.
+/// The transformed values of each channel lie `spacing` apart.
 struct WinogradTile {
   static constexpr int kLargest = 6;
 
@@ -140,7 +140,7 @@ struct WinogradTile {
 
 struct WinogradKernels {
   int outputs;                                     ///< Along each side of a tile.
-  void (*transform_filters)(const WinogradTile&);  ///< From 3 x 3 "pixels".
+  void (*transform_filters)(const WinogradTile&);  ///< From three "pixels" along each axis.
   void (*transform_input)(const WinogradTile&);
   void (*transform_output)(const WinogradTile&);
 };
@@ -154,6 +154,8 @@ struct Kernels {
   int64_t tile_rows;      ///< That the widest panel is multiplied by at once.
 
   void (*multiply_panel)(const PanelProduct&);
+  /// Where `b` is [columns, depth].
+  void (*multiply_columns)(const PanelProduct&);
   /// For panels of up to kPairedVectors. Null where the instruction set has no processors on which it pays.
   void (*multiply_paired)(const PanelProduct&);
   void (*balance_rows)(const BalanceRows&);
@@ -167,7 +169,8 @@ struct Kernels {
   void (*multiply_codes)(const PanelProduct&);
   /// The same where each column has inputs of its own: a run of `a` is then a word for each column.
   void (*multiply_code_columns)(const PanelProduct&);
-  std::array<WinogradKernels, 2> winograd;
+  /// For square tiles of 2 and 4 outputs, and lines of 4.
+  std::array<WinogradKernels, 3> winograd;
 
   std::array<void (*)(const ElementwiseBlock&), static_cast<size_t>(Opcode::kCount)> elementwise;
 

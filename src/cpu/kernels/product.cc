@@ -1,4 +1,4 @@
-// The plain micro-kernel.
+// The plain micro-kernels.
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -43,7 +43,42 @@ struct PlainKernel {
   }
 };
 
+/// Each row's products with one column, summed along the vectors and then across them.
+template <int kRows>
+HWY_INLINE void multiply_column(const PanelProduct& p, int64_t first_row, int64_t column) {
+  const RowPointers<kRows> a(p.a.as<float>().from(first_row));
+  const float* b = p.b + column * p.run_length * std::ssize(p.runs);
+  Vec sums[kRows];
+  RUNNEL_UNROLL for (Vec& sum : sums) sum = zero();
+  for (const int64_t start : p.runs) {
+    for_each_vector(p.run_length, [&](int64_t k, auto lanes) RUNNEL_INLINE {
+      const Vec weights = lanes.load(b + k);
+      RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r] =
+          hn::MulAdd(lanes.load(a.row(r) + start + k), weights, sums[r]);
+    });
+    b += p.run_length;
+  }
+  RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+    float sum = sum_of_lanes(sums[r]);
+    if (p.bias != nullptr) sum += p.bias[column];
+    if (p.addend.data != nullptr) sum += p.addend.as<float>().row(first_row + r)[column];
+    p.c.as<float>().row(first_row + r)[column] = std::min(std::max(sum, p.bounds.low), p.bounds.high);
+  }
+}
+
+void multiply_columns(const PanelProduct& given) {
+  const PanelProduct p = given;  // A copy, which the stores cannot alias.
+  int64_t row = 0;
+  for (; row + kMostTileRows <= p.extent.rows; row += kMostTileRows) {
+    for (int64_t column = 0; column < p.extent.columns; ++column) multiply_column<kMostTileRows>(p, row, column);
+  }
+  for (; row < p.extent.rows; ++row) {
+    for (int64_t column = 0; column < p.extent.columns; ++column) multiply_column<1>(p, row, column);
+  }
+}
+
 void add_product_kernels(Kernels& kernels) {
+  kernels.multiply_columns = multiply_columns;
   kernels.lanes = kLanes;
   kernels.panel_vectors = PlainKernel::kMostVectors;
   kernels.tile_rows = PlainKernel::tile_rows(PlainKernel::kMostVectors);

@@ -1,4 +1,4 @@
-// The transforms of Winograd's convolution for 3 x 3 windows, along both axes of a tile.
+// The transforms of Winograd's convolution for three taps, along one axis of a tile or both.
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -101,19 +101,29 @@ HWY_INLINE void transform_square(const Load& load, const Store& store) {
   }
 }
 
+template <int kAxes, int kFrom, int kTo, auto kTransform, class Load, class Store>
+HWY_INLINE void transform(const Load& load, const Store& store) {
+  if constexpr (kAxes == 2) return transform_square<kFrom, kTo, kTransform>(load, store);
+  Vec before[kFrom];
+  Vec after[kTo];
+  RUNNEL_UNROLL for (int i = 0; i < kFrom; ++i) before[i] = load(i);
+  kTransform(before, after);
+  RUNNEL_UNROLL for (int i = 0; i < kTo; ++i) store(i, after[i]);
+}
+
 /// Transformed values always have room for whole vectors.
-template <int kFrom, int kTo, auto kTransform>
+template <int kAxes, int kFrom, int kTo, auto kTransform>
 void transform_pixels(const WinogradTile& tile) {
   const int64_t spacing = tile.spacing;
   for_each_vector(tile.channels, [&](int64_t channel, auto lanes) RUNNEL_INLINE {
     float* transformed = tile.transformed + channel;
-    transform_square<kFrom, kTo, kTransform>([&](int i) RUNNEL_INLINE { return lanes.load(tile.pixels[i] + channel); },
+    transform<kAxes, kFrom, kTo, kTransform>([&](int i) RUNNEL_INLINE { return lanes.load(tile.pixels[i] + channel); },
                                              [&](int i, Vec value)
                                                  RUNNEL_INLINE { Whole::store(value, transformed + i * spacing); });
   });
 }
 
-template <class Scheme>
+template <int kAxes, class Scheme>
 void transform_output(const WinogradTile& tile) {
   const int64_t spacing = tile.spacing;
   const Vec low = splat(tile.bounds.low);
@@ -121,7 +131,7 @@ void transform_output(const WinogradTile& tile) {
   for_each_vector(tile.channels, [&](int64_t channel, auto lanes) RUNNEL_INLINE {
     const float* transformed = tile.transformed + channel;
     const Vec bias = tile.bias != nullptr ? lanes.load(tile.bias + channel) : zero();
-    transform_square<Scheme::kSize, Scheme::kSize - 2, Scheme::output>(
+    transform<kAxes, Scheme::kSize, Scheme::kSize - 2, Scheme::output>(
         [&](int i) RUNNEL_INLINE { return Whole::load(transformed + i * spacing); },
         [&](int i, Vec value) RUNNEL_INLINE {
           if (tile.pixels[i] == nullptr) return;
@@ -131,15 +141,15 @@ void transform_output(const WinogradTile& tile) {
   });
 }
 
-template <class Scheme>
+template <int kAxes, class Scheme>
 constexpr WinogradKernels kernels_of() {
   constexpr int kSize = Scheme::kSize;
-  return {kSize - 2, transform_pixels<3, kSize, Scheme::filter>, transform_pixels<kSize, kSize, Scheme::input>,
-          transform_output<Scheme>};
+  return {kSize - 2, transform_pixels<kAxes, 3, kSize, Scheme::filter>,
+          transform_pixels<kAxes, kSize, kSize, Scheme::input>, transform_output<kAxes, Scheme>};
 }
 
 void add_winograd_kernels(Kernels& kernels) {
-  kernels.winograd = {kernels_of<TwoOutputs>(), kernels_of<FourOutputs>()};
+  kernels.winograd = {kernels_of<2, TwoOutputs>(), kernels_of<2, FourOutputs>(), kernels_of<1, FourOutputs>()};
 }
 
 }  // namespace
