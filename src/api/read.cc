@@ -1,8 +1,8 @@
 #include "api/read.h"
 
 #include <algorithm>
-#include <array>
 
+#include "api/look_alikes.h"
 #include "base/error.h"
 #include "onnx/reader.h"
 #include "tflite/translate.h"
@@ -10,33 +10,9 @@
 namespace runnel {
 namespace {
 
-/// Files that people mistake for a model, by a mark near their start.
-struct LookAlike {
-  size_t offset;
-  std::string_view mark;
-  std::string_view explanation;
-};
-
-constexpr auto kLookAlikes = std::to_array<LookAlike>({
-    {0, "version https://git-lfs", "it is a Git LFS pointer; fetch the real file with `git lfs pull`"},
-    {0, "<!DOCTYPE", "it is a web page; download the raw file instead"},
-    {0, "<!doctype", "it is a web page; download the raw file instead"},
-    {0, "<html", "it is a web page; download the raw file instead"},
-    {0, "PK\x03\x04", "it is a ZIP archive, as PyTorch checkpoints are; export the model to ONNX"},
-    {0, "\x80\x02", "it is a Python pickle, as old PyTorch checkpoints are; export the model to ONNX"},
-    {8, "{\"", "it is a safetensors file, which holds weights but no graph; export the model to ONNX"},
-    {0, "\x89PNG", "it is a picture"},
-    {0, "\xFF\xD8\xFF", "it is a picture"},
-});
-
 std::string explain(const Bytes& bytes, const Error& error) {
   const std::string_view content = bytes.text();
-  if (content.empty()) return "it is empty";
-  for (const LookAlike& kind : kLookAlikes) {
-    if (content.size() > kind.offset && content.substr(kind.offset).starts_with(kind.mark)) {
-      return std::string(kind.explanation);
-    }
-  }
+  if (const auto explanation = recognise_look_alike(content)) return std::string(*explanation);
   // An ONNX file starts with its IR version, field 1.
   return content[0] == '\x08' ? error.what() : "its content is in no format that Runnel knows";
 }
@@ -61,6 +37,15 @@ EntryPoint choose_entry_point(std::vector<EntryPoint> all, const std::string& si
 }
 
 }  // namespace
+
+ModelFile ModelFile::open(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (path.native().find("://") != std::string::npos && !std::filesystem::exists(path, ignored)) {
+    fail(ErrorCode::kFile, "\"{}\" is an address; download the file first, or give hf:// to the Python package",
+         path.string());
+  }
+  return {Bytes::map_file(path), path};
+}
 
 std::string ModelFile::name() const { return path ? fmt::format("\"{}\"", path->string()) : "the data"; }
 

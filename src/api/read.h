@@ -12,7 +12,7 @@ struct ModelFile {
   Bytes bytes;
   std::optional<std::filesystem::path> path{};  ///< Absent for a model given as bytes.
 
-  static ModelFile open(const std::filesystem::path& path) { return {Bytes::map_file(path), path}; }
+  static ModelFile open(const std::filesystem::path& path);
 
   /// For messages.
   std::string name() const;

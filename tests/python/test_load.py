@@ -59,6 +59,11 @@ def test_missing_file(tmp_path):
     assert isinstance(caught.value, OSError)
 
 
+def test_an_address_is_not_a_file():
+    with pytest.raises(runnel.FileError, match="download the file first"):
+        runnel.load("https://example.invalid/model.onnx")
+
+
 def test_folder(tmp_path):
     with pytest.raises(runnel.FileError, match="folder"):
         runnel.load(tmp_path)
@@ -78,6 +83,12 @@ def test_truncated_file(tmp_path, share):
         (b"", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"<!DOCTYPE html><html></html>", "web page"),
+        (b"\n\n\n\n<!DOCTYPE html>\n<html></html>", "web page"),
+        (b"\xef\xbb\xbf<HTML></HTML>", "web page"),
+        (b'{"error": "Repository not found"}', "JSON"),
+        (b"{" + bytes(7) + b'{"weight": {}}', "safetensors"),
+        (pickle.dumps({"weight": [1.0]}), "PyTorch"),
+        (b"GGUF\x03\0\0\0", "GGUF"),
         (b"PK\x03\x04 a checkpoint", "PyTorch"),
         (b"Dear reader,\n", "no format that Runnel knows"),
     ],
