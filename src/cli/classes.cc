@@ -88,7 +88,7 @@ void match_labels(std::vector<std::string>& labels, int64_t classes, const std::
 
 std::vector<std::string> read_labels(const std::filesystem::path& path) {
   std::vector<std::string> labels =
-      path.extension() == ".json" ? parse_file(path, parse_json_labels) : read_lines(path);
+      has_extension(path, ".json") ? parse_file(path, parse_json_labels) : read_lines(path);
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
   require(!labels.empty(), "\"{}\" holds no labels", path.string());
   return labels;

@@ -120,8 +120,11 @@ void add_info(CLI::App& app, Invocation& invocation) {
   command.add_option("model", *path, "An ONNX, TFLite or .runnel file")->required()->type_name("FILE");
   const auto picture = std::make_shared<std::string>();
   command.add_option("--graph", *picture, "Draw the compiled graph, as .svg or .dot")->type_name("FILE");
-  command.callback([path, picture, &invocation] {
-    if (!picture->empty()) draw_compiled_graph(*path, {}, *picture);
+  const auto drawn = std::make_shared<LoadOptions>();
+  command.add_option("--signature", drawn->signature, "Which of a TFLite model's entry points to draw")
+      ->type_name("NAME");
+  command.callback([path, picture, drawn, &invocation] {
+    if (!picture->empty()) draw_compiled_graph(*path, *drawn, *picture);
     invocation.print(summarize(*path));
     if (!picture->empty() && !invocation.json) fmt::print("Wrote {}\n", *picture);
   });

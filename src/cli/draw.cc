@@ -71,8 +71,8 @@ class DrawingDevice final : public Device {
 
 void draw_compiled_graph(const std::filesystem::path& model, const LoadOptions& options,
                          const std::filesystem::path& picture) {
-  const bool is_svg = picture.extension() == ".svg";
-  require(is_svg || picture.extension() == ".dot" || picture.extension() == ".gv",
+  const bool is_svg = has_extension(picture, ".svg");
+  require(is_svg || has_extension(picture, ".dot") || has_extension(picture, ".gv"),
           "--graph writes .svg, or .dot for Graphviz, and \"{}\" is neither", picture.string());
   const Progress progress("Compiling " + model.string());
   Diagram diagram;

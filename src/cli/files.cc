@@ -1,10 +1,16 @@
 #include "cli/files.h"
 
+#include <strings.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
 
 namespace runnel::cli {
+
+bool has_extension(const std::filesystem::path& path, const char* extension) {
+  return strcasecmp(path.extension().c_str(), extension) == 0;
+}
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";

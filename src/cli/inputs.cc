@@ -57,7 +57,7 @@ std::vector<std::optional<std::string>> assign(const Infos& inputs, const std::v
 std::vector<std::string> with_stored_names(const Infos& inputs, std::vector<std::string> sources) {
   if (std::ranges::count(inputs, TensorInfo::Kind::kTensor, &TensorInfo::kind) != std::ssize(inputs)) return sources;
   for (std::string& source : sources) {
-    if (!source.ends_with(".pb") || !exists(source)) continue;
+    if (!has_extension(source, ".pb") || !exists(source)) continue;
     const std::string name = read_proto_value(source, TensorInfo::Kind::kTensor).name;
     if (std::ranges::count(inputs, name, &TensorInfo::name) != 0) source.insert(0, name + "=");
   }
@@ -145,9 +145,9 @@ PreparedInput fill_input(const TensorInfo& info, const std::string& text) {
 }
 
 PreparedInput read_input(const TensorInfo& info, const std::string& source, const PictureOptions& options) {
-  if (source.ends_with(".pb")) return {info.name, read_proto_value(source, info.kind).value, source};
+  if (has_extension(source, ".pb")) return {info.name, read_proto_value(source, info.kind).value, source};
   const bool is_literal =
-      info.dtype == DType::kString ? !source.ends_with(".npy") : parse_number<double>(source) && !exists(source);
+      info.dtype == DType::kString ? !has_extension(source, ".npy") : parse_number<double>(source) && !exists(source);
   if (is_literal && info.kind == TensorInfo::Kind::kTensor) return fill_input(info, source);
   return parse_file(source, [&](const Bytes& file) -> PreparedInput {
     if (is_npy(file)) return {info.name, read_npy(file), source};
@@ -162,10 +162,16 @@ PreparedInput make_up(const TensorInfo& info) {
   if (info.kind == TensorInfo::Kind::kOptional) return {info.name, {}, "left empty"};
   require(info.kind == TensorInfo::Kind::kTensor, "input \"{}\" takes {}, which must come from a file", info.name,
           info);
-  // Integers are mostly indices, masks and lengths, for all of which 1 is valid.
-  if (!is_float(info.dtype)) return fill_input(info, "1");
+  // Bytes are pixels or quantized numbers. Other integers are mostly indices, masks and lengths, for which 1 is valid.
+  const bool holds_bytes = info.dtype == DType::kUint8 || info.dtype == DType::kInt8;
+  if (!is_float(info.dtype) && !holds_bytes) return fill_input(info, "1");
   const Shape shape = smallest_shape(info);
   std::minstd_rand random;
+  if (holds_bytes) {
+    std::vector<int64_t> codes(shape.count());
+    for (int64_t& code : codes) code = static_cast<uint8_t>(random());
+    return {info.name, tensor_of(info.dtype, shape, codes), "seeded", has_free_size(info)};
+  }
   std::vector<double> values(shape.count());
   for (double& value : values) value = static_cast<double>(random()) / std::minstd_rand::max();
   return {info.name, tensor_of(info.dtype, shape, values), "seeded, from 0 to 1", has_free_size(info)};

@@ -151,7 +151,7 @@ LABEL_FILES = {
     "old mac.txt": "\r".join(NAMES),
     "spaced.txt": "\n" + " \n\n".join(NAMES) + "\t\n \n",
     "background.txt": "\n".join(["background", *NAMES]),
-    "list.json": json.dumps(NAMES),
+    "LIST.JSON": json.dumps(NAMES),
     "config.json": json.dumps({"id2label": dict(reversed(list(enumerate(NAMES))))}),
     "keras.json": json.dumps({index: ["n01", name] for index, name in enumerate(NAMES)}),
 }
