@@ -1,11 +1,14 @@
-require_package(Python python3-dev 3.10 COMPONENTS Interpreter Development.Module NumPy)
+require_package(Python python3-dev 3.10 COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT} NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
-nanobind_add_module(runnel_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
-target_compile_options(nanobind-static PRIVATE -w)
+# nanobind keeps to the stable ABI from Python 3.12 on, so one wheel serves all of those.
+nanobind_add_module(runnel_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
+get_directory_property(nanobind_library BUILDSYSTEM_TARGETS)
+list(FILTER nanobind_library INCLUDE REGEX ^nanobind)
+target_compile_options(${nanobind_library} PRIVATE -w)
 target_include_directories(runnel_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(runnel_python SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_link_libraries(runnel_python PRIVATE runnel_cli runnel_engine)

@@ -171,8 +171,8 @@ void define_builder(nb::module_& module) {
       .def("call", &call_model, "model"_a, "inputs"_a,
            "Adds a loaded model's graph. Inputs and outputs are as in Model.run.")
       .def("save", &Builder::save, "path"_a, "Writes an ONNX file.")
-      .def("output", add_output, "name"_a, "value"_a)
-      .def("set_metadata", set_metadata, "key"_a, "value"_a)
+      .def("output", add_output, "name"_a, "value"_a, "Makes `value` the model's next output.")
+      .def("set_metadata", set_metadata, "key"_a, "value"_a, "Adds an entry to the model's metadata.")
       .def("subgraph", &Builder::subgraph, "A builder for a branch or a loop's body, which may use this one's tensors.")
       .def("build", build, "Compiles what the outputs need, with the options of load(). The builder stays usable.");
 

@@ -114,9 +114,11 @@ void define_run(Class& type, Run run) {
 void define_cancel_flag(nb::module_& module) {
   nb::class_<CancelFlag>(module, "CancelFlag", "Stops the runs that were given it, from any thread.")
       .def(nb::init())
-      .def("set", [](CancelFlag& flag) { flag.is_set = true; })
-      .def("clear", [](CancelFlag& flag) { flag.is_set = false; })
-      .def("is_set", [](const CancelFlag& flag) { return flag.is_set.load(); });
+      .def(
+          "set", [](CancelFlag& flag) { flag.is_set = true; }, "Stops those runs at their next step.")
+      .def(
+          "clear", [](CancelFlag& flag) { flag.is_set = false; }, "Lets runs go on again.")
+      .def("is_set", [](const CancelFlag& flag) { return flag.is_set.load(); }, "Whether it is set.");
 }
 
 void define_session(nb::module_& module) {
@@ -138,11 +140,15 @@ void define_model(nb::module_& module) {
                          nb::is_weak_referenceable());
   define_run(type, &run_model);
   define_saving(type);
-  type.def_prop_ro("inputs", [](const Model& model) { return describe_all(model.inputs()); })
-      .def_prop_ro("outputs", [](const Model& model) { return describe_all(model.outputs()); })
-      .def_prop_ro("metadata", [](const Model& model) { return text_dict(model.metadata()); })
+  type.def_prop_ro(
+          "inputs", [](const Model& model) { return describe_all(model.inputs()); }, "A TensorInfo for each.")
+      .def_prop_ro(
+          "outputs", [](const Model& model) { return describe_all(model.outputs()); }, "A TensorInfo for each.")
+      .def_prop_ro(
+          "metadata", [](const Model& model) { return text_dict(model.metadata()); }, "Texts by key.")
       .def_prop_ro("signatures", &list_signatures, "The names of all the entry points in the model's file.")
-      .def_prop_ro("variables", [](const Model& model) { return describe_all(model.variables()); })
+      .def_prop_ro(
+          "variables", [](const Model& model) { return describe_all(model.variables()); }, "What a session keeps.")
       .def_prop_ro("stateful", &Model::stateful, "Whether it has variables, and so runs only through a session.")
       .def_prop_ro("threads", &Model::threads, "The most threads that one run uses.")
       .def(

@@ -48,7 +48,7 @@ bool is_list(nb::handle object) {
 std::optional<Plain> try_plain(nb::handle object, int depth) {
   if (PyLong_Check(object.ptr())) return integer_to_plain(object);
   if (PyFloat_CheckExact(object.ptr())) {
-    Plain real = PyFloat_AS_DOUBLE(object.ptr());
+    Plain real = PyFloat_AsDouble(object.ptr());
     real.dtype = DType::kFloat32;
     return real;
   }

@@ -89,9 +89,11 @@ void define_reductions(Class& type) {
       const WithoutGilIfLarge released(self);
       return (self.*reduction)(axes, keepdims);
     };
-    type.def(row.first, method, "axis"_a = nb::none(), "keepdims"_a = false);
+    type.def(row.first, method, "axis"_a = nb::none(), "keepdims"_a = false,
+             "As in NumPy: over those axes, or over all.");
   }
-  type.def("argmax", &Array::argmax, "axis"_a = nb::none()).def("argmin", &Array::argmin, "axis"_a = nb::none());
+  type.def("argmax", &Array::argmax, "axis"_a = nb::none(), "Where the largest element lies.")
+      .def("argmin", &Array::argmin, "axis"_a = nb::none(), "Where the smallest element lies.");
 }
 
 Index to_index(nb::handle key) {
@@ -105,8 +107,7 @@ Index to_index(nb::handle key) {
   if (key.is_none()) return Index::NewAxis{};
   if (key.is(Py_Ellipsis)) return Index::Ellipsis{};
   if (PySlice_Check(key.ptr())) {
-    const auto* slice = reinterpret_cast<PySliceObject*>(key.ptr());
-    return Index::Slice{bound(slice->start), bound(slice->stop), bound(slice->step).value_or(1)};
+    return Index::Slice{bound(key.attr("start")), bound(key.attr("stop")), bound(key.attr("step")).value_or(1)};
   }
   if (PyLong_CheckExact(key.ptr())) return *bound(key);
   const Operand picks = to_operand(key);
@@ -155,11 +156,14 @@ void define_rearrangements(Class& type) {
   const auto iterate = [](nb::handle self) {
     return nb::builtins()["map"](self.attr("__getitem__"), nb::builtins()["range"](nb::len(self)));
   };
-  type.def("astype", astype, "dtype"_a)
+  type.def("astype", astype, "dtype"_a, "The elements, cast to that type.")
       .def("reshape", reshape, "One size may be -1.")
-      .def("transpose",
-           [](const Array& self, const nb::args& axes) { return self.transpose(to_integers(only_or_all(axes))); })
-      .def_prop_ro("T", [](const Array& self) { return self.transpose(); })
+      .def(
+          "transpose",
+          [](const Array& self, const nb::args& axes) { return self.transpose(to_integers(only_or_all(axes))); },
+          "With the axes in that order, or else reversed.")
+      .def_prop_ro(
+          "T", [](const Array& self) { return self.transpose(); }, "With the axes reversed.")
       .def("__getitem__", &get_item, nb::arg().none())
       .def("__len__", &length)
       .def("__iter__", iterate);
@@ -196,7 +200,8 @@ void define_conversions(Class& type) {
     new (self) Array(constant(to_operand(state[0]), {}, to_text(state[1])));
   };
   type.def("numpy", &to_numpy, "An array on the same memory. Strings are copied.")
-      .def("tolist", [](const Array& self) { return to_numpy(self).attr("tolist")(); })
+      .def(
+          "tolist", [](const Array& self) { return to_numpy(self).attr("tolist")(); }, "The elements, as nested lists.")
       .def("item", &item, "The only element, as one of Python's own.")
       .def("__bool__", [](const Array& self) { return nb::bool_(item(self)); })
       .def("__int__", [](const Array& self) { return nb::int_(item(self)); })
@@ -223,11 +228,12 @@ void define_properties(Class& type) {
   const auto dtype = [](const Array& self) {
     return self.dtype() != DType::kUndefined ? nb::borrow(numpy_dtype(self.dtype())) : nb::none();
   };
-  type.def_prop_ro("dtype", dtype)
+  type.def_prop_ro("dtype", dtype, "The type of the elements.")
       .def_prop_ro("shape", shape, "A recorded tensor has a name or None for each free size.")
-      .def_prop_ro("ndim", &Array::rank)
-      .def_prop_ro("size", &Array::size)
-      .def_prop_ro("name", [](const Array& self) { return to_python(self.name()); })
+      .def_prop_ro("ndim", &Array::rank, "The number of axes.")
+      .def_prop_ro("size", &Array::size, "The number of elements.")
+      .def_prop_ro(
+          "name", [](const Array& self) { return to_python(self.name()); }, "Empty unless it was given one.")
       .def_prop_ro("is_recorded", &Array::is_recorded, "Whether it belongs to a Builder, and so has no value.");
 }
 
@@ -265,9 +271,11 @@ void define_makers(nb::module_& module) {
     const auto make = [function = fill](nb::handle shape, nb::handle dtype, nb::handle label) {
       return function(to_shape(shape), to_dtype(dtype), to_name(label));
     };
-    module.def(name, make, "shape"_a, "dtype"_a = "float32", "name"_a = nb::none());
+    module.def(name, make, "shape"_a, "dtype"_a = "float32", "name"_a = nb::none(),
+               "A tensor of that shape, all of whose elements are this number.");
   }
-  module.def("full", &make_full, "shape"_a, "value"_a, "dtype"_a = nb::none(), "name"_a = nb::none());
+  module.def("full", &make_full, "shape"_a, "value"_a, "dtype"_a = nb::none(), "name"_a = nb::none(),
+             "A tensor of that shape, filled with `value`.");
   module.def("arange", &make_range, "start"_a, "stop"_a = nb::none(), "step"_a = nb::none(), "dtype"_a = nb::none(),
              "name"_a = nb::none(),
              "As `range`. Or, as arange(shape, dtype, name), a tensor of that shape that counts from 0.");

@@ -2,13 +2,14 @@
 
 import itertools
 import os
+import sys
 
 import numpy as np
 import onnx
 import pytest
 
 import runnel
-from support import DIGITS, command, command_error, command_json, run_python
+from support import BUILD, DIGITS, command, command_error, command_json, run_process, run_python
 
 pytestmark = pytest.mark.any_isa
 
@@ -59,3 +60,18 @@ theirs = onnxruntime.InferenceSession(content).run(None, feed)[0]
 print(numpy.allclose(runnel.load(content).run(feed)["probabilities"], theirs, atol=1e-5))
 """
     assert run_python(code, DIGITS / "digits.onnx").stdout == "True\n"
+
+
+def test_needs_no_home_and_no_writable_folder():
+    """Not even root can write in /proc."""
+    bare = ["env", "-i", "TMPDIR=/proc", f"PYTHONPATH={BUILD / 'python'}"]
+    code = """
+import sys, numpy, runnel.onnxruntime as ort
+print(ort.InferenceSession(sys.argv[1]).run(None, {"image": numpy.eye(28, dtype="f")[None, None]})[0].shape)
+"""
+    result = run_process(*bare, sys.executable, "-c", code, DIGITS / "digits.onnx", cwd="/proc")
+    assert (result.stdout, result.stderr) == ("(1, 10)\n", "")
+    result = run_process(
+        *bare, BUILD / "bin/runnel", "check", DIGITS / "digits.onnx", DIGITS / "seven.png", cwd="/proc"
+    )
+    assert ("Passed" in result.stdout, result.stderr) == (True, "")

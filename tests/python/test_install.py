@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -95,13 +96,25 @@ def wheel():
     return wheels[0]
 
 
-def test_the_wheel_is_small_typed_and_holds_one_engine(wheel):
+def test_the_wheel_is_small_and_typed(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert wheel.name.startswith(f"runnel_infer-{runnel.__version__}-")
     assert "manylinux" in wheel.name
     assert wheel.stat().st_size < 8_000_000
     assert {"runnel/py.typed", "runnel/_native.pyi"} <= set(names)
-    assert sum(name.endswith(".so") and name != "runnel/librunnel_cuda.so" for name in names) == 1
+    assert sum(name.startswith("runnel/_native.") and name.endswith(".so") for name in names) == 1
+    assert ("-abi3-" in wheel.name) == (sys.version_info >= (3, 12))
+
+
+def test_the_source_distribution_holds_every_source(tmp_path):
+    run_process(sys.executable, "-m", "build", "--sdist", "--no-isolation", "--outdir", tmp_path, ROOT)
+    with tarfile.open(*tmp_path.glob("*.tar.gz")) as archive:
+        packed = {name.partition("/")[2] for name in archive.getnames()}
+    sources = [
+        path for folder in ("cmake", "include", "python", "src", "tools") for path in (ROOT / folder).rglob("*.*")
+    ]
+    assert {str(path.relative_to(ROOT)) for path in sources if path.suffix != ".pyc"} <= packed
+    assert not any(name.startswith(("build/", "dist/", ".venv")) for name in packed)
 
 
 def test_the_wheel_needs_only_numpy(wheel, tmp_path):
