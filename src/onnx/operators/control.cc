@@ -36,9 +36,26 @@ Results lower_if(const Call& call) {
   return call.graph().add(op, joined({condition}, call.captures()));
 }
 
+/// Streaming models keep the loop of a recurrent layer, though they feed it one step at a time.
+bool runs_once(const Call& call, Wire condition) {
+  const SourceGraph& body = *call.get<GraphPtr>("body");
+  int graphs = 0;
+  for_each_graph(body, [&](const SourceGraph& /*each*/) { ++graphs; });  // Trials within trials would multiply.
+  const bool stacks_results = body.outputs.size() != 1 + call.values(2).size();
+  if (call.has_input(0) || condition.scalar().value_or(0) == 0 || graphs > 1 || stacks_results) return false;
+  Graph trial;
+  Wires inputs = {trial.size(0), pass_into(trial, condition)};
+  for (const Wire& state : call.values(2)) inputs.push_back(pass_into(trial, state));
+  return call.within(trial).inline_subgraph("body", inputs)[0].scalar() == 0;
+}
+
 Results lower_loop(const Call& call) {
   // Exporters leave the condition out and still end the loop from its body, and ONNX Runtime lets them.
   const Wire condition = call.has_input(1) ? call.input(1) : call.graph().scalar(DType::kBool, 1);
+  if (runs_once(call, condition)) {
+    const Wires results = call.inline_subgraph("body", joined({call.graph().size(0), condition}, call.values(2)));
+    return Wires(results.begin() + 1, results.end());
+  }
   return add_loop(call, {call.optional_input(0), condition, call.values(2)}, [](const Round& round) {
     return round.call.inline_subgraph("body", joined({round.index, round.condition}, round.states));
   });
