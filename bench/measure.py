@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.accuracy import relative_error
 from bench.models import ModelUnavailableError, model_path
 from bench.results import Failure, Problem, Result, Timing
 from bench.runtimes import PEERS, RUNNEL, Runtime
@@ -71,7 +70,7 @@ def _qualify(workload: Workload, path: Path, method: Method, workers: ExitStack,
             result.outcomes[runtime] = Failure(problem, str(failure))
             continue
 
-        error = None if expected is None else relative_error(outputs, expected, codes=workload.quantized)
+        error = None if expected is None else max(map(workload.error, outputs, expected))
         if error is None and runtime is RUNNEL:
             result.outcomes[runtime] = Failure(Problem.UNCHECKED, "no peer runs this model")
         elif error is not None and error > workload.tolerance:

@@ -16,7 +16,6 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from bench.accuracy import relative_error
 from bench.models import model_path
 from bench.runtimes import ONNX_RUNTIME, PEERS, RUNNEL, Runtime, import_runtime
 from bench.workloads import GROUPS, Workload
@@ -91,7 +90,7 @@ def _measure(workload: Workload, folder: Path, threads: int, rounds: int) -> dic
     for case in cases * rounds:
         with _started(*case, workload, threads) as start:
             starts[case].append(start)
-        if relative_error(start.outputs, starts[cases[0]][0].outputs, codes=workload.quantized) > workload.tolerance:
+        if workload.error(start.outputs, starts[cases[0]][0].outputs) > workload.tolerance:
             raise SystemExit(f"{case[0].title} gave a wrong output for {case[1].name}")
 
     figures = {}

@@ -72,7 +72,7 @@ def load_litert(path: Path, threads: int, feeds: Sequence[Feed]) -> Callable[[Fe
     interpreter.allocate_tensors()
     inputs = {details["name"]: details["index"] for details in interpreter.get_input_details()}
     if inputs.keys() != feeds[0].keys():
-        return _other_signature(interpreter, feeds[0])
+        return _other_signature(interpreter, path, feeds[0])
     outputs = [details["index"] for details in interpreter.get_output_details()]
 
     def run(feed: Feed) -> list[Array]:
@@ -84,9 +84,18 @@ def load_litert(path: Path, threads: int, feeds: Sequence[Feed]) -> Callable[[Fe
     return run
 
 
-def _other_signature(interpreter: Any, example: Feed) -> Callable[[Feed], list[Array]]:
-    """Only a signature runner reaches past the first subgraph. It sorts its outputs by name."""
-    runners = map(interpreter.get_signature_runner, interpreter.get_signature_list())
-    tensors = {r: {name: details["name"] for name, details in r.get_input_details().items()} for r in runners}
-    runner, names = next(pair for pair in tensors.items() if set(pair[1].values()) == example.keys())
-    return lambda feed: list(runner(**{name: feed[tensor] for name, tensor in names.items()}).values())
+def _other_signature(interpreter: Any, path: Path, example: Feed) -> Callable[[Feed], list[Array]]:
+    """Only a signature runner reaches past the first subgraph. It gives the outputs by name, not in order."""
+    import runnel
+
+    file = runnel.tflite.File(path)
+    (signature,) = (each for each in file.signatures if each.name == signature_fed_by(path, example))
+    subgraph, runner = file.subgraphs[signature.subgraph], interpreter.get_signature_runner(signature.name)
+    inputs = {name: subgraph.tensors[index].name for name, index in signature.inputs.items()}
+    outputs = sorted(signature.outputs, key=lambda name: subgraph.outputs.index(signature.outputs[name]))
+
+    def run(feed: Feed) -> list[Array]:
+        results = runner(**{name: feed[tensor] for name, tensor in inputs.items()})
+        return [results[name] for name in outputs]
+
+    return run

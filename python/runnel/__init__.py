@@ -4,7 +4,7 @@
 >>> outputs = model.run({"input": array})
 """
 
-from runnel import ops, tflite
+from runnel import litert, ops, tflite
 from runnel._native import (
     Builder,
     CancelFlag,
@@ -76,6 +76,7 @@ __all__ = [
     "encoded_string_size",
     "from_dlpack",
     "full",
+    "litert",
     "load",
     "ones",
     "ops",

@@ -52,7 +52,13 @@ Codes Codes::dynamic(const Expr& numbers, const Integers& axes, bool asymmetric)
 }
 
 Expr decode(const Expr& codes, const TensorDef& tensor) {
-  return is_quantized(tensor) ? Codes::stored(codes, tensor).real(quantization_of(tensor).axis) : codes;
+  return is_quantized(tensor) ? decode_any(codes, tensor) : codes;
+}
+
+Expr decode_any(const Expr& codes, const TensorDef& tensor) {
+  if (!has_scale(tensor)) return codes;
+  const Codes stored = Codes::stored(codes, tensor);
+  return tensor.dtype == DType::kInt64 ? as_float32(codes) * stored.scale : stored.real(quantization_of(tensor).axis);
 }
 
 Expr encode(const Expr& numbers, const TensorDef& tensor) {
@@ -93,8 +99,9 @@ Expr real_bias(const Call& call, int bias, int activations, int weights) {
   if (!is_quantized(x) || !is_quantized(call.input_tensor(weights))) return stored;
   std::vector<float> units = call.input_tensor(weights).quantization.scale;
   for (float& unit : units) unit *= x.quantization.scale[0];
-  const Expr scale = scale_constant(call.writer(), units);
-  return call.input_tensor(bias).dtype == DType::kInt32 ? Codes{stored, scale, {}}.real() : as_float32(stored) * scale;
+  const TensorDef& tensor = call.input_tensor(bias);
+  return decode_any(stored,
+                    {tensor.name, tensor.type, tensor.dtype, {static_cast<int32_t>(units.size())}, {}, {units}});
 }
 
 Matrix::Matrix(const Call& call, const std::vector<int>& inputs) {

@@ -26,6 +26,9 @@ struct Codes {
 Expr decode(const Expr& codes, const TensorDef& tensor);
 Expr encode(const Expr& numbers, const TensorDef& tensor);
 
+/// For an operand whose integers are codes whatever their width.
+Expr decode_any(const Expr& codes, const TensorDef& tensor);
+
 /// The nearest numbers that have a code.
 inline Expr round_to(const Expr& numbers, const TensorDef& tensor) { return decode(encode(numbers, tensor), tensor); }
 

@@ -100,6 +100,12 @@ Quantization quantization_of(const TensorDef& tensor) {
   return result;
 }
 
+bool same_codes(const TensorDef& a, const TensorDef& b) {
+  const Quantization first = quantization_of(a);
+  const Quantization second = quantization_of(b);
+  return a.dtype == b.dtype && first.scale == second.scale && first.zero_point == second.zero_point;
+}
+
 TensorInfo describe(const TensorDef& tensor) {
   std::vector<AxisInfo> axes;
   for (const int32_t size : tensor.shape_signature.empty() ? tensor.shape : tensor.shape_signature) {

@@ -20,6 +20,8 @@ bool has_scale(const TensorDef& tensor);
 bool is_quantized(const TensorDef& tensor);
 /// With a zero point for each scale, and an axis that suits them. Empty for a tensor with no scale.
 Quantization quantization_of(const TensorDef& tensor);
+/// Whether equal codes stand for equal numbers in both.
+bool same_codes(const TensorDef& a, const TensorDef& b);
 
 /// As an input or output, under its stored name.
 TensorInfo describe(const TensorDef& tensor);

@@ -71,6 +71,19 @@ def test_a_loop_runs_as_often_as_its_condition_says_and_may_grow_a_value(device)
     )
 
 
+@pytest.mark.parametrize("rounds", [0, 1, 2])
+def test_a_loop_may_have_a_known_number_of_rounds(rounds, device):
+    count, limit, x, more, doubled = Tensor(I32), Tensor(I32), pair(), Tensor(I32), pair()
+    body = Graph(
+        [Op("ADD", [count, scalar(1)], [more]), Op("ADD", [x, x], [doubled])], [count, limit, x], [more, limit, doubled]
+    )
+    table = options("While", cond_subgraph_index=1, body_subgraph_index=2)
+    main = Graph(
+        [Op("WHILE", [scalar(0), scalar(rounds), fed(F32([1, 2]))], [Tensor(I32), Tensor(I32), pair()], table)]
+    )
+    assert_agrees([main, below_limit(pair()), body], [main.feed()], device)
+
+
 def test_a_loop_updates_a_variable_through_its_handle(device):
     count, limit, inner, more = Tensor(I32), Tensor(I32), Tensor("RESOURCE"), Tensor(I32)
     steps = [Op("ADD", [count, scalar(1)], [more]), *adding_to(inner, stored(F32([1, 2])), pair())]

@@ -61,6 +61,14 @@ def test_mediapipe_pooling_counts_the_padding_too():
     assert indices.astype(int).ravel().tolist() == [8, 7, 5, 4]
 
 
+@pytest.mark.parametrize(("dtype", "scale"), [(np.uint8, 0.1), (np.int8, 0.1), (np.uint8, None)])
+def test_average_pools_round_halves_as_litert_does(dtype, scale, device):
+    x = fed(np.random.default_rng(0).integers(0, 256, (1, 9, 9, 8)).astype(dtype), scale, 3)
+    table = options("Pool2D", stride_h=1, stride_w=1, filter_height=2, filter_width=3)
+    content = write(Graph([Op("AVERAGE_POOL_2D", [x], [Tensor(dtype, scale, 3, name="y")], table)]))
+    assert_close(runnel.load(content, device=device).run(x.fed)["y"], LiteRt(content)([x.fed])[0])
+
+
 def test_a_fused_tanh_is_applied():
     """LiteRT's kernels skip it; the format and Arm NN do not."""
     a, b = floats(9), floats(9)

@@ -87,16 +87,15 @@ double inverse_root(double x) { return x > 0 ? 1 / std::sqrt(x) : HUGE_VAL; }
 
 /// The first version lines a condition of rank 1 up with the first axis.
 Expr select_rows(const Call& call) {
-  const int added = call.rank(0) == 1 ? call.rank(1) - 1 : 0;
-  return where(unsqueeze(call.input(0), count_up(1, 1 + added)), call.input(1), call.input(2));
+  const Expr shape = shape_of(call.input(0));
+  const Expr ones = expand(call.list({1}), maximum(shape_of(shape_of(call.input(1))) - shape_of(shape), 0));
+  return where(reshape(call.input(0), concat({shape, ones})), call.input(1), call.input(2));
 }
 
 Expr quantize(const Call& call) {
-  const TensorDef& from = call.input_tensor(0);
   const TensorDef& to = call.output_tensor();
   require(has_scale(to), "its output has no scale");
-  const Expr numbers =
-      has_scale(from) && !is_quantized(from) ? Codes::stored(call.input(0), from).real() : call.real(0);
+  const Expr numbers = decode_any(call.input(0), call.input_tensor(0));
   if (is_quantized(to)) return call.result(numbers);
   const Codes wide = Codes::stored(numbers, to);
   return node("QuantizeLinear", {numbers, wide.scale, wide.zero_point});

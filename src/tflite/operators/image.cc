@@ -1,6 +1,8 @@
 // Pools and resizing.
+#include "tflite/codes.h"
 #include "tflite/operator_table.h"
 #include "tflite/operators/window.h"
+#include "tflite/tensors.h"
 
 namespace runnel::tflite {
 namespace {
@@ -20,6 +22,19 @@ Translator pooling(std::string_view type) {
   return [type](const Call& call) {
     return call.result(pool(call, type, call.real(0)), call.options<schema::Pool2DOptions>().activation());
   };
+}
+
+/// LiteRT averages the bare codes, and rounds halves away from 0. Those are common here, so a scale just under 1 does
+/// too.
+Expr average_pool(const Call& call) {
+  constexpr float kUnderOne = 1 - 0x1p-20F;
+  const TensorDef& x = call.input_tensor(0);
+  const bool has_activation = call.options<schema::Pool2DOptions>().activation() != schema::Activation::NONE;
+  if (is_float(x.dtype) || has_activation || !same_codes(x, call.output_tensor()))
+    return pooling("AveragePool")(call).values[0];
+  const TensorDef codes{.dtype = x.dtype, .quantization = {.scale = {1}}};
+  const TensorDef rounded{.dtype = x.dtype, .quantization = {.scale = {kUnderOne}}};
+  return encode(pool(call, "AveragePool", decode(call.input(0), codes)), rounded);
 }
 
 Expr l2_pool(const Call& call) {
@@ -118,7 +133,7 @@ Expr max_unpool(const Call& call) {
 
 OperatorTable image_operators() {
   return {
-      {"AVERAGE_POOL_2D", pooling("AveragePool")},
+      {"AVERAGE_POOL_2D", average_pool},
       {"CUSTOM MaxPoolingWithArgmax2D", max_pool_with_argmax},
       {"CUSTOM MaxUnpooling2D", max_unpool},
       {"L2_POOL_2D", l2_pool},

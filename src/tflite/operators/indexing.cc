@@ -59,7 +59,8 @@ Expr sparse_to_dense(const Call& call) {
 Expr dynamic_update_slice(const Call& call) {
   const Expr x = call.input(0);
   const Expr update = call.input(1);
-  const Expr starts = minimum(maximum(call.sizes(2), 0), shape_of(x) - shape_of(update));
+  const Expr starts =
+      minimum(maximum(reshape(call.sizes(2), Integers{call.rank(0)}), 0), shape_of(x) - shape_of(update));
   Expr places = call.writer().integer(0);
   for (int64_t axis = 0; axis < call.rank(0); ++axis) {
     places = unsqueeze(places, {-1}) * sizes_of(x, {axis}) +

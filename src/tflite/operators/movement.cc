@@ -8,17 +8,16 @@ namespace {
 
 Expr concatenation(const Call& call) {
   const auto& options = call.options<schema::ConcatenationOptions>();
-  const Quantization wanted = quantization_of(call.output_tensor());
+  const TensorDef& output = call.output_tensor();
   Exprs parts;
   for (int i = 0; i < call.input_count(); ++i) {
-    const Quantization given = quantization_of(call.input_tensor(i));
-    const bool differs = is_quantized(call.input_tensor(i)) && !wanted.scale.empty() &&
-                         (given.scale != wanted.scale || given.zero_point != wanted.zero_point);
+    const bool differs =
+        is_quantized(call.input_tensor(i)) && is_quantized(output) && !same_codes(call.input_tensor(i), output);
     parts.push_back(differs ? call.result(call.real(i)) : call.input(i));
   }
   const Expr whole = concat(parts, options.axis());
   if (options.activation() == schema::Activation::NONE) return whole;
-  return call.result(decode(whole, call.output_tensor()), options.activation());
+  return call.result(decode(whole, output), options.activation());
 }
 
 /// One size may be -1, to stand for the rest.
@@ -44,6 +43,9 @@ class SliceEntry {
   SliceEntry(const Call& call, int index)
       : call_(call), options_(call.options<schema::StridedSliceOptions>()), index_(index) {}
 
+  /// From the steps, which of all the inputs are most surely stored.
+  static int64_t count_of(const Call& call) { return stored_shape(call.input_tensor(3)).count(); }
+
   bool is_ellipsis() const { return is_in(options_.ellipsis_mask()); }
   bool adds_axis() const { return !is_ellipsis() && is_in(options_.new_axis_mask()); }
   bool drops_axis() const { return is_in(options_.shrink_axis_mask()); }
@@ -67,7 +69,9 @@ class SliceEntry {
 
  private:
   bool is_in(uint32_t mask) const { return (mask >> index_ & 1) != 0; }
-  Expr element(int input) const { return gather(call_.sizes(input), call_.list({index_})); }
+  Expr element(int input) const {
+    return gather(reshape(call_.sizes(input), Integers{count_of(call_)}), call_.list({index_}));
+  }
 
   const Call& call_;
   const schema::StridedSliceOptions& options_;
@@ -75,7 +79,7 @@ class SliceEntry {
 };
 
 Expr strided_slice(const Call& call) {
-  const int64_t count = stored_shape(call.input_tensor(1)).count();
+  const int64_t count = SliceEntry::count_of(call);
   require(count <= kMaxRank, "it has {} entries", count);
   std::vector<std::pair<SliceEntry, int64_t>> cuts;
   Integers added;

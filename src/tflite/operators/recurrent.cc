@@ -130,9 +130,8 @@ class Lstm {
   /// Biases too have scales of their own here.
   Expr real(int input) const {
     const TensorDef& tensor = call_.input_tensor(input);
-    if (!has_scale(tensor)) return call_.input(input);
     return tensor.dtype == DType::kUint8 ? symmetric_weights(call_, input).real()
-                                         : Codes::stored(call_.input(input), tensor).real();
+                                         : decode_any(call_.input(input), tensor);
   }
 
   Expr concatenated(const std::vector<int>& inputs) const {

@@ -5,7 +5,7 @@ namespace runnel::tflite {
 namespace {
 
 Expr reshape_input(const Call& call) {
-  if (call.input_count() == 2 && call.has_input(1) && call.rank(1) == 1) return reshape(call.input(0), call.sizes(1));
+  if (call.has_input(1) && (call.rank(1) == 1 || !call.is_stored(1))) return reshape(call.input(0), call.sizes(1));
   Integers sizes = list_of<int64_t>(call.options<schema::ReshapeOptions>().new_shape());
   if (sizes == Integers{0}) sizes.clear();  // How old converters wrote a scalar's shape.
   return reshape(call.input(0), sizes);

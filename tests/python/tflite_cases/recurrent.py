@@ -13,7 +13,6 @@ from tflite_cases.making import (
     codes,
     floats,
     int8_weights,
-    like,
     normal,
     numbers,
     result,
@@ -86,20 +85,37 @@ def add_lstms():
             tag="auxiliary",
         )
 
-    x, y = numbers(I8, 2, 5, 4), result(I8, 1, 3)
-    unit = x.scale * 0.004
-    inputs = lstm_weights(int8_weights, 4, 6, 6, bias=lambda size: stored((normal(size) / unit).astype(I32), unit))
-    states = [state(2, 6, dtype=I8, scale=y.scale, zero_point=3), state(2, 6, dtype=I16, scale=2.0**-12)]
-    table = options("UnidirectionalSequenceLSTM", fused_activation_function=TANH, cell_clip=10.0)
-    add(
-        "UNIDIRECTIONAL_SEQUENCE_LSTM",
-        [x, *inputs, *states, *[None] * 4],
-        y,
-        table,
-        intermediates=[*(Tensor(I16, 2.0**-12) for _ in range(4)), like(y)],
-    )
     basic = [floats(2, 4), state(2, 6), weights(24, 10), weights(24), state(2, 6)]
     add("LSTM", basic, [F32] * 4, options("LSTM", kernel_type=1, fused_activation_function=TANH), tag="basic")
+
+
+def add_integer_lstms():
+    def biases(unit):
+        return lambda size: stored((normal(size, deviation=0.4) / unit).astype(I32), unit)
+
+    def int16_weights(size):
+        return stored(codes(I16, size), 2e-5)
+
+    table = options("UnidirectionalSequenceLSTM", fused_activation_function=TANH, cell_clip=10.0)
+    for tag in ["plain", "coupled", "peepholes", "projection", "norms"]:
+        x, y, hidden = numbers(I8, 2, 5, 4), result(I8, 1, 3), result(I8, 1, 3)
+        units = 3 if tag == "projection" else 6
+        bias = biases(2e-5 / 1024 if tag == "norms" else x.scale * 0.004)
+        inputs = lstm_weights(
+            int8_weights,
+            4,
+            6,
+            units,
+            coupled=tag == "coupled",
+            peepholes=tag == "peepholes",
+            vector=int16_weights,
+            bias=bias,
+        )
+        inputs[-1] = biases(hidden.scale * 0.004)(units) if tag == "projection" else None
+        inputs += [state(2, units, dtype=I8, scale=y.scale, zero_point=3), state(2, 6, dtype=I16, scale=2.0**-12)]
+        inputs += [int16_weights(6) if tag == "norms" else None for _ in range(4)]
+        intermediates = [*(Tensor(I16, 2.0**-12) for _ in range(4)), hidden]
+        add("UNIDIRECTIONAL_SEQUENCE_LSTM", [x, *inputs], y, table, intermediates=intermediates, tag=tag)
 
 
 def add_rnns():
@@ -125,4 +141,4 @@ def add_rnns():
     add("SVDF", inputs, result(I8, 3, -128), options("SVDF", rank=2, fused_activation_function=RELU))
 
 
-FAMILIES = [add_lstms, add_rnns]
+FAMILIES = [add_lstms, add_integer_lstms, add_rnns]
