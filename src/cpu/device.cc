@@ -33,7 +33,7 @@ StepPtr tuned_step(const Target& target, const Node& node) {
 std::shared_ptr<const Graph> fuse_for(const Target& target, std::shared_ptr<const Graph> graph) {
   const bool is_quantized = has_codes(*graph);
   const auto for_codes = [&](const Rules& rules) {
-    if (is_quantized) graph = rewrite(graph, rules);
+    if (is_quantized) graph = rewrite(std::move(graph), rules);
   };
   for_codes(code_rules());
   graph = optimize(std::move(graph), /*widen_halves=*/true);
@@ -41,11 +41,11 @@ std::shared_ptr<const Graph> fuse_for(const Target& target, std::shared_ptr<cons
 
   // What registers can do to a tile is claimed first, and the rest becomes programs, which are fused whole.
   graph = rewrite(
-      graph,
+      std::move(graph),
       joined(
           {{pad_as_concat()}, resampling_rules(), row_rules(target), layer_rules(target), code_layer_rules(target)}));
   for_codes(code_expanding_rules());
-  graph = rewrite(rewrite(graph, elementwise_rules(target)), chain_rules());
+  graph = rewrite(rewrite(std::move(graph), elementwise_rules(target)), chain_rules());
   for_codes(coding_rules(target));
   return graph;
 }

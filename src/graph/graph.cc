@@ -16,6 +16,15 @@ size_t hash_of(const Op& op, const Wires& inputs) {
   return hash;
 }
 
+/// Equal for dense tensors of one type, shape and content.
+std::string identity_of(const Tensor& tensor) {
+  std::string bytes = {static_cast<char>(tensor.dtype()), static_cast<char>(tensor.rank())};
+  bytes.reserve(bytes.size() + tensor.rank() * sizeof(int64_t) + tensor.byte_size());
+  bytes.append(reinterpret_cast<const char*>(tensor.shape().begin()), tensor.rank() * sizeof(int64_t));
+  bytes.append(tensor.data<char>(), tensor.byte_size());
+  return bytes;
+}
+
 bool is_impure_op(const Op& op) { return op.traits().impure || std::ranges::any_of(op.subgraphs(), &Graph::is_impure); }
 
 /// Whether to compute a node once, at load. Not loops, which may never end, and not what would grow much larger.
@@ -116,7 +125,7 @@ Wire Graph::constant(std::shared_ptr<const StoredTensor> stored) {
   if (!type.value || type.dtype == DType::kString) return add_node(literal, {}, {type})[0];
 
   const Tensor& value = *type.value;
-  Wire& same = small_constants_[to_string(value).append(value.data<char>(), value.byte_size())];
+  Wire& same = small_constants_[identity_of(value)];
   if (!same) same = add_node(Literal{std::make_shared<StoredTensor>(value)}, {}, {type})[0];
   return same;
 }

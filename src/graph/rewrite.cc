@@ -112,6 +112,17 @@ class Rebuilder {
   bool changed_ = false;
 };
 
+/// Much cheaper than a pass that changes nothing. Rules may leave dead nodes behind, so the graph must not be shared.
+bool has_match(const Graph& graph, std::span<const Rule> rules) {
+  return std::ranges::any_of(graph.nodes(), [&](const Node* node) {
+    const auto matches = [&](const Rule& rule) {
+      const Wire replacement = rule.apply(*node);
+      return replacement && replacement != node->output();
+    };
+    return node->outputs.size() == 1 && std::ranges::any_of(rules, matches);
+  });
+}
+
 }  // namespace
 
 std::shared_ptr<const Graph> rebuild(const Graph& old, NodeTranslator translate) {
@@ -121,6 +132,7 @@ std::shared_ptr<const Graph> rebuild(const Graph& old, NodeTranslator translate)
 std::shared_ptr<const Graph> rewrite(std::shared_ptr<const Graph> graph, std::span<const Rule> rules) {
   const auto copy = [](const Node& old, const Wires& inputs, Graph& to) { return to.add(old.op, inputs); };
   for (int pass = 0; pass < kMostPasses; ++pass) {
+    if (graph.use_count() == 1 && !has_match(*graph, rules)) break;
     Rebuilder rebuilder(*graph, rules);
     graph = rebuilder.run(copy);
     if (!rebuilder.changed()) break;

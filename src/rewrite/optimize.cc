@@ -15,8 +15,8 @@ std::shared_ptr<const Graph> optimize(std::shared_ptr<const Graph> graph, bool w
   static const Rules kArrange = joined({kRecognise, transposing_rules(), {image_norms_in_place()}, folding_rules()});
   static const Rules kFinish = joined({simplifying_rules(), {reshape_trivial_transposes()}});
 
-  if (widen_halves) graph = rewrite(graph, kWiden);
-  for (const Rules* stage : {&kRecognise, &kArrange, &kFinish}) graph = rewrite(graph, *stage);
+  if (widen_halves) graph = rewrite(std::move(graph), kWiden);
+  for (const Rules* stage : {&kRecognise, &kArrange, &kFinish}) graph = rewrite(std::move(graph), *stage);
   return graph;
 }
 
