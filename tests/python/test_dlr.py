@@ -14,7 +14,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import runnel
+import tflite_models
 from support import BUILD, DOUBLE, ROOT, f32, identity, run_process, run_python, save
+from test_tflite_control import accumulator
 from tvm_artifacts import BIAS, METADATA, Graph, X, assert_classified, unary_graph, write
 
 pytestmark = pytest.mark.any_isa
@@ -341,6 +343,15 @@ def test_an_onnx_or_runnel_folder_works_as_an_artifact_does(tmp_path):
         assert (model.names("Input"), model.names("Weight"), model.names("Output")) == (["x"], [], ["y"])
         assert model.get("GetDLRBackend", c.c_char_p) == "tvm"
         assert_array_equal(model.run(x=X), [-X])
+
+
+def test_a_tflite_model_keeps_its_variables_when_the_thread_count_changes(tmp_path):
+    (tmp_path / "model.tflite").write_bytes(tflite_models.write(*accumulator()))
+    model = Model(tmp_path)
+    model.set(*model.names("Input"), f32([1, 2]))
+    for step in [1, 2, 3]:
+        assert_array_equal(model.run(), [[10 + step, 20 + 2 * step]])
+        model("SetDLRNumThreads", step + 2)
 
 
 def test_metadata_keeps_the_names_that_a_program_knows(tmp_path):

@@ -1,7 +1,9 @@
 """The installed library and the wheel, used from outside the checkout."""
 
+import ctypes
 import re
 import shlex
+import shutil
 import sys
 import tarfile
 import zipfile
@@ -104,6 +106,17 @@ def test_the_wheel_is_small_and_typed(wheel):
     assert {"runnel/py.typed", "runnel/_native.pyi"} <= set(names)
     assert sum(name.startswith("runnel/_native.") and name.endswith(".so") for name in names) == 1
     assert ("-abi3-" in wheel.name) == (sys.version_info >= (3, 12))
+
+
+def test_the_wheels_libdlr_works_wherever_it_is_copied(wheel, tmp_path):
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    for folder in ["copied", "installed"]:
+        (tmp_path / folder).mkdir()
+    shutil.copy(tmp_path / "site" / "runnel" / "libdlr.so", tmp_path / "copied")
+    run_process(sys.executable, "-m", "runnel.dlr", tmp_path / "installed", PYTHONPATH=tmp_path / "site")
+    for folder in ["copied", "installed"]:
+        assert ctypes.CDLL(tmp_path / folder / "libdlr.so").DLRGetRunnelVersion
+    assert f"{tmp_path}/installed/libre2" in run_process("ldd", tmp_path / "installed" / "libdlr.so").stdout
 
 
 def test_the_source_distribution_holds_every_source(tmp_path):

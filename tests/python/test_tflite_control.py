@@ -1,9 +1,12 @@
 """Subgraphs, variables and signatures of TFLite models."""
 
+import pickle
+
 import numpy as np
 import pytest
 
 import runnel
+from support import command
 from tflite_models import OPTIMIZED, Graph, LiteRt, Op, Tensor, assert_close, fed, ints, options, scalar, stored, write
 
 F32, I32 = np.float32, np.int32
@@ -221,6 +224,24 @@ def test_signatures_name_inputs_and_outputs_and_one_of_several_must_be_chosen():
         np.testing.assert_equal(
             runnel.load(content, signature="square", outputs=[name]).run(F32([2, 3])), {name: [4, 9]}
         )
+
+
+@pytest.mark.any_isa
+def test_saving_keeps_every_signature_and_scale(tmp_path):
+    codes = Graph([Op("DEQUANTIZE", [fed(np.int8([1, 5]), 0.5, 3)], [Tensor()])])
+    source = tmp_path / "model.tflite"
+    source.write_bytes(write(unary("NEG"), codes, signatures={"negate": (["a"], ["b"]), "decode": (["c"], ["d"])}))
+    command("compile", source, "-o", tmp_path / "all.runnel")
+    model = runnel.load(source, signature="negate")
+    source.write_bytes(b"")
+    pickle.loads(pickle.dumps(model)).save(tmp_path / "one.runnel")
+    for path in [tmp_path / "all.runnel", tmp_path / "one.runnel"]:
+        with pytest.raises(runnel.InvalidArgumentError, match="negate, decode"):
+            runnel.load(path)
+        np.testing.assert_equal(runnel.load(path, signature="negate").run(F32([1, 2])), {"b": [-1, -2]})
+        decode = runnel.load(path, signature="decode")
+        assert [(info.name, info.scale, info.zero_point) for info in decode.inputs] == [("c", 0.5, 3)]
+        np.testing.assert_equal(decode.run(np.int8([1, 5])), {"d": [-1, 1]})
 
 
 @pytest.mark.any_isa
