@@ -14,6 +14,8 @@
 namespace runnel {
 namespace {
 
+using enum AtomicFile::Reading;
+
 using Mark = std::array<char, 8>;
 constexpr Mark kMark = {'\x89', 'R', 'U', 'N', 'N', 'E', 'L', '\n'};
 
@@ -33,7 +35,7 @@ struct Footer {
 enum IndexField : uint8_t { kEntryPoint = 1 };
 enum EntryPointField : uint8_t { kSignature = 1, kModel = 2, kPacked = 3 };
 enum PackedField : uint8_t { kMaker = 1, kConstant = 2 };
-enum ConstantField : uint8_t { kKey = 1, kOffset = 2, kSize = 3 };
+enum ConstantField : uint8_t { kKey = 1, kOffset = 2, kSize = 3, kRarelyRead = 4 };
 
 constexpr int64_t kAlignment = 64;
 /// What the model's external tensors give as their location.
@@ -64,36 +66,36 @@ bool are_equal(const Bytes& a, const Bytes& b) {
 
 class FileWriter {
  public:
-  explicit FileWriter(ByteSink sink) : sink_(sink) { append(bytes_of(Header{})); }
+  explicit FileWriter(ByteSink sink) : sink_(sink) { append(bytes_of(Header{}), kHereAndThere); }
 
   /// Gives the offset. Equal bytes, such as the weights that signatures share, are stored once.
-  uint64_t add(const Bytes& bytes) {
+  uint64_t add(const Bytes& bytes, AtomicFile::Reading reading) {
     constexpr std::array<std::byte, kAlignment> kZeros{};
     const Bytes start = bytes.part(0, std::min<size_t>(bytes.size(), 1024));
     start.check();
     auto& [earlier, offset] = stored_[{bytes.size(), checksum_of(start.span())}];
     if (offset != 0 && are_equal(bytes, earlier)) return offset;
 
-    append(std::span(kZeros).first(round_up(size_, kAlignment) - size_));
+    append(std::span(kZeros).first(round_up(size_, kAlignment) - size_), reading);
     earlier = bytes;
     offset = size_;
-    bytes.for_each_piece([&](std::span<const std::byte> piece) { append(piece); });
+    bytes.for_each_piece([&](std::span<const std::byte> piece) { append(piece, reading); });
     return offset;
   }
 
   void finish(const std::string& index) {
-    const uint64_t index_offset = add(Bytes(std::as_bytes(std::span(index))));
+    const uint64_t index_offset = add(Bytes(std::as_bytes(std::span(index))), kThroughout);
     std::vector<uint64_t> tail = std::move(checksums_).finish();
     tail.push_back(index_offset);
     tail.push_back(size_);
     tail.push_back(checksum_of(std::as_bytes(std::span(tail))));
-    sink_(std::as_bytes(std::span(tail)));
-    sink_(bytes_of(kMark));
+    sink_(std::as_bytes(std::span(tail)), kThroughout);
+    sink_(bytes_of(kMark), kThroughout);
   }
 
  private:
-  void append(std::span<const std::byte> bytes) {
-    sink_(bytes);
+  void append(std::span<const std::byte> bytes, AtomicFile::Reading reading) {
+    sink_(bytes, reading);
     checksums_.add(bytes);
     size_ += std::ssize(bytes);
   }
@@ -106,11 +108,12 @@ class FileWriter {
 
 void write_packed(protozero::pbf_writer message, const PackedWeights& packed, FileWriter& file) {
   message.add_string(kMaker, packed.maker);
-  for (const auto& [key, bytes] : packed.constants) {
-    protozero::pbf_writer constant(message, kConstant);
-    constant.add_fixed64(kKey, key);
-    constant.add_uint64(kOffset, file.add(bytes));
-    constant.add_uint64(kSize, bytes.size());
+  for (const auto& [key, constant] : packed.constants) {
+    protozero::pbf_writer entry(message, kConstant);
+    entry.add_fixed64(kKey, key);
+    entry.add_uint64(kOffset, file.add(constant.bytes, kThroughout));
+    entry.add_uint64(kSize, constant.bytes.size());
+    entry.add_bool(kRarelyRead, constant.is_rarely_read);
   }
 }
 
@@ -191,17 +194,19 @@ class FileReader {
     return packed;
   }
 
-  std::pair<uint64_t, Bytes> read_constant(const Bytes& message) const {
+  std::pair<uint64_t, PackedConstant> read_constant(const Bytes& message) const {
     uint64_t key = 0;
     uint64_t offset = 0;
     uint64_t size = 0;
+    bool is_rarely_read = false;
     onnx::for_each_field(message, [&](const onnx::Field& field) {
       if (field.number == kKey) key = field.fixed64();
       if (field.number == kOffset) offset = field.integer();
       if (field.number == kSize) size = field.integer();
+      if (field.number == kRarelyRead) is_rarely_read = field.integer() != 0;
     });
     if (offset > body_.size() || size > body_.size() - offset) fail(ErrorCode::kParse, "a weight lies past its end");
-    return {key, body_.part(offset, size)};
+    return {key, {body_.part(offset, size), is_rarely_read}};
   }
 
   const std::string& name_;
@@ -224,7 +229,7 @@ void write_compiled_file(std::span<const EntryPoint> entry_points, ByteSink sink
   FileWriter file(sink);
   const auto place = [&](const StoredTensor& tensor) -> std::optional<onnx::ExternalPlace> {
     if (StoredTensor::packed_size(tensor.dtype(), tensor.shape()) < kSmallestExternal) return std::nullopt;
-    return onnx::ExternalPlace{kThisFile, file.add(tensor.bytes())};
+    return onnx::ExternalPlace{kThisFile, file.add(tensor.bytes(), kHereAndThere)};
   };
   std::string bytes;
   protozero::pbf_writer index(bytes);

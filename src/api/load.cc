@@ -78,7 +78,7 @@ void for_each_weight(const onnx::SourceModel& source, FunctionRef<void(StoredTen
 void watch_lasting_files(const EntryPoint& entry_point, LoadedModel& model) {
   for_each_weight(*model.source, [&](const StoredTensor& tensor) { model.watch(tensor.storage()); });
   for (const PackedWeights& packed : entry_point.packed) {
-    for (const auto& [key, bytes] : packed.constants) model.watch(bytes);
+    for (const auto& [key, constant] : packed.constants) model.watch(constant.bytes);
   }
 }
 
@@ -146,7 +146,7 @@ Model compile_model(onnx::SourceModel source, const LoadOptions& options) {
 
 std::shared_ptr<LoadedModel> load_file(const ModelFile& file, const LoadOptions& options, const DeviceSwap& swap) {
   std::shared_ptr<LoadedModel> model = compile_entry_point(read_entry_point(file, options.signature), options, swap);
-  keep_weights(*model->source);
+  if (!is_compiled_file(file.bytes) || model->files.empty()) keep_weights(*model->source);
   if (model->signatures.size() > 1) {
     model->read_signature = [whole = kept(file)](const std::string& signature) {
       whole.bytes.check();

@@ -29,8 +29,9 @@ std::vector<PackedWeights> packed_weights_of(const LoadedModel& model) {
   if (packed.maker.empty()) return {};
   const BudgetScope budget(&model.budget);
   model.executable->derive_weights(model.threads);
-  for (const auto& [key, tensor] : model.constants->entries()) {
-    packed.constants[key] = Bytes({tensor.data(), tensor.byte_size()}, tensor.owner());
+  for (const auto& [key, entry] : model.constants->entries()) {
+    const Tensor& bytes = entry.bytes;
+    packed.constants[key] = {Bytes({bytes.data(), bytes.byte_size()}, bytes.owner()), entry.is_base};
   }
   return {packed};
 }
@@ -59,20 +60,25 @@ void write_models(std::span<const Model> models, bool with_packed_weights, ByteS
 /// Threads share the pieces of even one large constant.
 void check_in_parallel(const PackedWeights& packed, int threads) {
   constexpr size_t kPiece = 2 << 20;
-  std::vector<Bytes> pieces;
-  for (const auto& [key, bytes] : packed.constants) {
-    for (size_t offset = 0; offset < bytes.size(); offset += kPiece) {
-      pieces.push_back(bytes.part(offset, std::min(kPiece, bytes.size() - offset)));
+  std::vector<PackedConstant> pieces;
+  for (const auto& [key, constant] : packed.constants) {
+    const size_t size = constant.bytes.size();
+    for (size_t offset = 0; offset < size; offset += kPiece) {
+      pieces.push_back({constant.bytes.part(offset, std::min(kPiece, size - offset)), constant.is_rarely_read});
     }
   }
-  parallel_for(std::ssize(pieces), threads, [&](int64_t piece, int /*seat*/) { pieces[piece].check(); });
+  parallel_for(std::ssize(pieces), threads, [&](int64_t index, int /*seat*/) {
+    pieces[index].bytes.check();
+    if (pieces[index].is_rarely_read) pieces[index].bytes.release_pages();
+  });
 }
 
 }  // namespace
 
 void save_together(std::span<const Model> models, const std::filesystem::path& path) {
   AtomicFile file(path);
-  write_models(models, /*with_packed_weights=*/true, [&](std::span<const std::byte> bytes) { file.append(bytes); });
+  write_models(models, /*with_packed_weights=*/true,
+               [&](std::span<const std::byte> bytes, AtomicFile::Reading reading) { file.append(bytes, reading); });
   file.commit();
 }
 
@@ -80,8 +86,9 @@ void Model::save(const std::filesystem::path& path) const { save_together(std::s
 
 std::string content_of(const Model& model) {
   std::string content;
-  write_models(std::span(&model, 1), /*with_packed_weights=*/false,
-               [&](std::span<const std::byte> bytes) { content += Bytes(bytes).text(); });
+  write_models(
+      std::span(&model, 1), /*with_packed_weights=*/false,
+      [&](std::span<const std::byte> bytes, AtomicFile::Reading /*reading*/) { content += Bytes(bytes).text(); });
   return content;
 }
 
@@ -92,11 +99,12 @@ ConstantCache::Entries usable_constants(std::span<const PackedWeights> packed, c
   check_in_parallel(*found, model.threads);
 
   ConstantCache::Entries entries;
-  for (const auto& [key, bytes] : found->constants) {
+  for (const auto& [key, constant] : found->constants) {
+    const Bytes& bytes = constant.bytes;
     const Tensor in_place = Tensor::wrap(DType::kUint8, bytes.data(), {std::ssize(bytes)}, {}, bytes.owner());
     const bool stays = bytes.is_lasting() && reinterpret_cast<uintptr_t>(bytes.data()) % kCacheLine == 0;
     if (stays) model.budget->count(bytes.size());
-    entries[key] = stays ? in_place : in_place.clone();
+    entries[key] = {stays ? in_place : in_place.clone()};
   }
   return entries;
 }

@@ -15,9 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What is written in whole huge pages can be cached in them, and is then much faster to map.
-constexpr size_t kBufferSize = 2 << 20;
-
 [[noreturn]] void fail_to_write(const fs::path& path, std::string_view reason) {
   fail(ErrorCode::kFile, "cannot write \"{}\": {}", path.string(), reason);
 }
@@ -60,12 +57,13 @@ void AtomicFile::expect(bool succeeded) const {
   if (!succeeded) fail_to_write(path_, last_system_error());
 }
 
-void AtomicFile::append(std::span<const std::byte> bytes) {
+void AtomicFile::append(std::span<const std::byte> bytes, Reading reading) {
+  const size_t block = reading == Reading::kThroughout ? 2 << 20 : 64 << 10;
   while (!bytes.empty()) {
-    const std::span fitting = bytes.first(std::min(bytes.size(), kBufferSize - buffer_.size()));
+    const std::span fitting = bytes.first(std::min(bytes.size(), block - size() % block));
     buffer_.insert(buffer_.end(), fitting.begin(), fitting.end());
     bytes = bytes.subspan(fitting.size());
-    if (buffer_.size() == kBufferSize) flush();
+    if (size() % block == 0) flush();
   }
 }
 

@@ -14,13 +14,17 @@ namespace runnel {
 /// that open or mapped goes on seeing it afterwards.
 class AtomicFile {
  public:
+  /// How the bytes will be read once they are mapped. The system caches them in blocks as large as they were written,
+  /// and maps a whole block at a touch: that is fast for what is read throughout, and wasteful for the rows of a table.
+  enum class Reading : uint8_t { kThroughout, kHereAndThere };
+
   explicit AtomicFile(const std::filesystem::path& path);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
   uint64_t size() const { return written_ + buffer_.size(); }
-  void append(std::span<const std::byte> bytes);
+  void append(std::span<const std::byte> bytes, Reading reading = Reading::kHereAndThere);
   void commit();
 
  private:

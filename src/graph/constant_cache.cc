@@ -1,6 +1,5 @@
 #include "graph/constant_cache.h"
 
-#include <optional>
 #include <utility>
 
 #include "base/checksum.h"
@@ -21,7 +20,7 @@ ConstantCache::Scope::~Scope() { current_cache = std::move(outer_); }
 std::shared_ptr<ConstantCache> ConstantCache::current() { return current_cache; }
 
 ConstantCache::ConstantCache(Entries saved) : saved_(std::move(saved)) {
-  for (const auto& [key, tensor] : saved_) note(key, tensor);
+  for (const auto& [key, entry] : saved_) note(key, entry.bytes);
 }
 
 void ConstantCache::note(Key key, const Tensor& tensor) {
@@ -30,26 +29,32 @@ void ConstantCache::note(Key key, const Tensor& tensor) {
   keys_[tensor.data()] = key;
 }
 
-Tensor ConstantCache::get(Key key, DType dtype, const Shape& shape, FunctionRef<Tensor()> make) {
-  if (const auto found = saved_.find(key); found != saved_.end()) {
-    Tensor tensor = Tensor::wrap(dtype, found->second.data(), shape, {}, found->second.owner());
-    if (tensor.byte_size() == found->second.byte_size()) return tensor;
-  }
-  Tensor made = make();
-  note(key, made);
-  return made;
+std::optional<Tensor> ConstantCache::find(Key key, DType dtype, const Shape& shape) const {
+  const auto found = saved_.find(key);
+  if (found == saved_.end()) return std::nullopt;
+  const Tensor& bytes = found->second.bytes;
+  const Tensor tensor = Tensor::wrap(dtype, bytes.data(), shape, {}, bytes.owner());
+  return tensor.byte_size() == bytes.byte_size() ? std::optional(tensor) : std::nullopt;
+}
+
+std::optional<ConstantCache::Key> ConstantCache::key_of_base(const void* base) {
+  const std::lock_guard lock(mutex_);
+  const auto found = keys_.find(base);
+  // The address may have passed to other memory since.
+  if (found == keys_.end() || noted_.at(found->second).owner.expired()) return std::nullopt;
+  noted_.at(found->second).is_base = true;
+  return found->second;
 }
 
 Tensor ConstantCache::derive(const void* base, std::string_view form, DType dtype, const Shape& shape,
                              FunctionRef<Tensor()> make) {
-  std::optional<Key> base_key;
-  {
-    const std::lock_guard lock(mutex_);
-    const auto found = keys_.find(base);
-    // The address may have passed to other memory since.
-    if (found != keys_.end() && !noted_.at(found->second).owner.expired()) base_key = found->second;
-  }
-  return base_key ? get(checksum_of(fmt::format("{} {}", *base_key, form)), dtype, shape, make) : make();
+  const std::optional<Key> base_key = key_of_base(base);
+  if (!base_key) return make();
+  const Key key = checksum_of(fmt::format("{} {}", *base_key, form));
+  if (std::optional<Tensor> saved = find(key, dtype, shape)) return *std::move(saved);
+  Tensor made = make();
+  note(key, made);
+  return made;
 }
 
 ConstantCache::Entries ConstantCache::entries() const {
@@ -57,7 +62,8 @@ ConstantCache::Entries ConstantCache::entries() const {
   Entries entries;
   for (const auto& [key, noted] : noted_) {
     if (std::shared_ptr<const void> owner = noted.owner.lock()) {
-      entries[key] = Tensor::wrap(DType::kUint8, noted.bytes.data(), {std::ssize(noted.bytes)}, {}, std::move(owner));
+      entries[key] = {Tensor::wrap(DType::kUint8, noted.bytes.data(), {std::ssize(noted.bytes)}, {}, std::move(owner)),
+                      noted.is_base};
     }
   }
   return entries;

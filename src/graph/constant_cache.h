@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <unordered_map>
@@ -21,8 +22,12 @@ namespace runnel {
 class ConstantCache {
  public:
   using Key = uint64_t;
-  /// Each tensor is a vector of bytes.
-  using Entries = std::map<Key, Tensor>;
+
+  struct Entry {
+    Tensor bytes;
+    bool is_base = false;  ///< Whether another form derives from it, which runs are likely to read instead.
+  };
+  using Entries = std::map<Key, Entry>;
 
   /// While it lives, the graphs that this thread compiles use `cache`, which may be null.
   class Scope {
@@ -43,10 +48,11 @@ class ConstantCache {
   /// Numbers the graphs of a model in the order in which they are compiled.
   int next_graph() { return graph_count_++; }
 
-  /// The constant with that key, or else what `make` gives. That is noted, but not kept alive.
-  Tensor get(Key key, DType dtype, const Shape& shape, FunctionRef<Tensor()> make);
+  std::optional<Tensor> find(Key key, DType dtype, const Shape& shape) const;
+  /// Remembers a constant that was not found, but does not keep it alive.
+  void note(Key key, const Tensor& tensor);
 
-  /// The same for another `form` of the constant whose elements start at `base`.
+  /// Finds or makes another `form` of the constant whose elements start at `base`.
   Tensor derive(const void* base, std::string_view form, DType dtype, const Shape& shape, FunctionRef<Tensor()> make);
 
   /// All that were saved, or have been made and are still in use.
@@ -56,9 +62,10 @@ class ConstantCache {
   struct Noted {
     std::span<const std::byte> bytes;
     std::weak_ptr<const void> owner;
+    bool is_base = false;
   };
 
-  void note(Key key, const Tensor& tensor);
+  std::optional<Key> key_of_base(const void* base);
 
   Entries saved_;
   std::atomic<int> graph_count_ = 0;

@@ -1,49 +1,37 @@
 #include "graph/evaluate.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <atomic>
 
 #include "base/checksum.h"
 #include "graph/constant_cache.h"
-#include "graph/infer.h"
-#include "graph/sources.h"
+#include "graph/recipes.h"
 
 namespace runnel {
 namespace {
 
-/// A view of constant data needs no copy as long as it stays dense.
-std::optional<Layout> dense_view(const Node& node, const Layout& input) {
-  const Shape shape = shape_of(node.output().shape());
-  const std::optional<Layout> layout = node.op.view(InferContext(input_types(node.inputs)), input, shape);
-  return layout && layout->is_dense() && shape.count() == input.shape.count() ? layout : std::nullopt;
+int64_t byte_size(Wire constant) {
+  return checked_multiply(shape_of(constant.shape()).count(), static_cast<int64_t>(element_size(constant.dtype())));
 }
 
-std::vector<Value> evaluate_recipe_step(const Node& node, std::span<const Value> inputs) {
-  if (const auto* literal = node.op.as<Literal>()) return {literal->stored->tensor()};
-  if (node.op.is_view()) {
-    const Tensor& input = inputs[0].tensor();
-    if (const std::optional<Layout> layout = dense_view(node, Layout::of(input))) return {view_of(input, *layout)};
+/// In the order of their first use.
+Wires needed_constants(const Graph& graph) {
+  Wires needed;
+  std::vector<bool> is_listed(graph.edge_count());
+  const auto list = [&](Wire wire) {
+    if (!wire || !wire.is_constant() || is_listed[wire.id()]) return;
+    is_listed[wire.id()] = true;
+    needed.push_back(wire);
+  };
+  for (const Node* node : graph.nodes()) {
+    if (!node->is_constant) std::ranges::for_each(node->inputs, list);
   }
-  const InputTypes types = input_types(node.inputs);
-  std::vector<Type> results;
-  for (const Wire& output : node.outputs) results.push_back(output.type());
-  try {
-    return evaluate_as(node.op, types, inputs, results);
-  } catch (const Error& error) {
-    fail_at(node, types, error);
-  }
+  std::ranges::for_each(graph.outputs(), list);
+  return needed;
 }
 
-/// Not what the source model holds already, and only types for which any bytes from a file are valid elements.
-bool is_worth_caching(Wire wire) {
-  const DType dtype = wire.dtype();
-  if (wire.type().value || !is_number(dtype) || bit_width(dtype) < 8) return false;
-  while (wire.producer()->op.is_view() &&
-         dense_view(*wire.producer(), Layout::dense(shape_of(wire.operand(0).shape())))) {
-    wire = wire.operand(0);
-  }
-  return wire.op<Literal>() == nullptr;
-}
+/// Only types for which any bytes from a file are valid elements.
+bool is_cacheable(Wire wire) { return is_number(wire.dtype()) && bit_width(wire.dtype()) >= 8 && is_computed(wire); }
 
 /// Its place alone tells a constant from the others. The recipe is there to make sure.
 ConstantCache::Key key_of(Wire wire, int graph_number) {
@@ -52,6 +40,39 @@ ConstantCache::Key key_of(Wire wire, int graph_number) {
     text += fmt::format("\n{} {} {} {}", node->id, node->op, node->output().name(), node->output().type());
   }
   return checksum_of(text);
+}
+
+/// One block for all, so that small weights too lie on huge pages, and in the order in which runs read them.
+void place_together(const Wires& wires, std::vector<Value>& constants) {
+  int64_t total = 0;
+  for (const Wire& wire : wires) total = checked_add(total, round_up(byte_size(wire), kCacheLine));
+  const std::shared_ptr<std::byte> block = allocate(total);
+  const std::byte* next = block.get();
+  for (const Wire& wire : wires) {
+    constants[wire.id()] = Tensor::wrap(wire.dtype(), next, shape_of(wire.shape()), {}, block);
+    next += round_up(byte_size(wire), kCacheLine);
+  }
+}
+
+/// Makes the constant in `place` if that is a tensor already.
+void evaluate(Wire constant, Value& place, RecipeRunner& runner) {
+  if (!is_computed(constant)) {
+    place = stored_constant(constant);
+    return;
+  }
+  if (!place.is_tensor()) place = Tensor::empty(constant.dtype(), shape_of(constant.shape()));
+  runner.run(constant, place.tensor());
+}
+
+/// The largest first: threads then end together, and the largest temporaries are gone before memory has filled.
+void evaluate_all(Wires wires, std::vector<Value>& constants, int threads) {
+  std::ranges::stable_sort(wires, std::greater(), byte_size);
+  std::atomic<int64_t> next = 0;
+  std::vector<RecipeRunner> runners(threads);
+  parallel_for(std::ssize(wires), threads, [&](int64_t /*index*/, int seat) {
+    const Wire wire = wires[next++];
+    evaluate(wire, constants[wire.id()], runners[seat]);
+  });
 }
 
 }  // namespace
@@ -68,67 +89,61 @@ void allocate_outputs(std::span<const Type> types, const EvalContext& context) {
   }
 }
 
-std::vector<Value> evaluate_as(const Op& op, std::span<const Type* const> present, std::span<const Value> inputs,
-                               std::span<const Type> results) {
+void evaluate_into(const Op& op, std::span<const Type* const> present, std::span<const Value> inputs,
+                   std::span<Value> outputs) {
   std::vector<const Value*> input_slots;
   for (size_t i = 0; i < inputs.size(); ++i) input_slots.push_back(present[i] != nullptr ? &inputs[i] : nullptr);
-  std::vector<Value> outputs(results.size());
   std::vector<Value*> output_slots;
   for (Value& output : outputs) output_slots.push_back(&output);
-
   RunContext run;
-  const EvalContext context(input_slots, output_slots, run);
-  allocate_outputs(results, context);
-  op.eval(context);
+  op.eval(EvalContext(input_slots, output_slots, run));
+}
+
+std::vector<Value> evaluate_as(const Op& op, std::span<const Type* const> present, std::span<const Value> inputs,
+                               std::span<const Type> results) {
+  std::vector<Value> outputs;
+  for (const Type& type : results)
+    outputs.push_back(type.is_concrete() ? Tensor::empty(type.dtype, shape_of(type.shape)) : Value());
+  evaluate_into(op, present, inputs, outputs);
   return outputs;
 }
 
 Tensor evaluate_constant(Wire wire) {
-  if (wire.type().value) return *wire.type().value;
-  const std::vector<const Node*> recipe = ancestors(wire);
-  std::unordered_map<int, int> uses_left;
-  for (const Node* node : recipe) {
-    for (const Wire& input : node->inputs) ++uses_left[input ? input.id() : -1];
-  }
-
-  std::unordered_map<int, Value> values;
-  for (const Node* node : recipe) {
-    std::vector<Value> inputs;
-    for (const Wire& input : node->inputs) {
-      inputs.push_back(input ? values[input.id()] : Value());
-      if (input && --uses_left[input.id()] == 0) values.erase(input.id());
-    }
-    std::vector<Value> results = evaluate_recipe_step(*node, inputs);
-    for (size_t i = 0; i < results.size(); ++i) values[node->outputs[i].id()] = std::move(results[i]);
-  }
-
-  Tensor result = retained(values[wire.id()]).tensor();
-  for (const Node* node : recipe) {
-    const auto* literal = node->op.as<Literal>();
-    if (literal != nullptr && result.owner() != literal->stored->storage().owner()) literal->stored->release_pages();
-  }
-  return result;
+  Value value;
+  RecipeRunner runner;
+  evaluate(wire, value, runner);
+  return value.tensor();
 }
 
 std::vector<Value> evaluate_constants(const Graph& graph, int threads) {
-  Wires needed = graph.outputs();
-  for (const Node* node : graph.nodes()) {
-    if (!node->is_constant) needed.insert(needed.end(), node->inputs.begin(), node->inputs.end());
-  }
-  std::erase_if(needed, [](Wire wire) { return !wire || !wire.is_constant(); });
-  std::ranges::sort(needed, {}, &Wire::id);
-  needed.erase(std::unique(needed.begin(), needed.end()), needed.end());
-
   std::vector<Value> constants(graph.edge_count());
+  evaluate_all(needed_constants(graph), constants, threads);
+  return constants;
+}
+
+std::vector<Value> evaluate_weights(const Graph& graph, int threads) {
   const std::shared_ptr<ConstantCache> cache = ConstantCache::current();
-  const int graph_number = cache ? cache->next_graph() : 0;
-  parallel_for(std::ssize(needed), threads, [&](int64_t i, int /*seat*/) {
-    const Wire wire = needed[i];
-    const auto evaluate = [wire] { return evaluate_constant(wire); };
-    constants[wire.id()] = cache && is_worth_caching(wire)
-                               ? cache->get(key_of(wire, graph_number), wire.dtype(), shape_of(wire.shape()), evaluate)
-                               : evaluate();
-  });
+  if (!cache) return evaluate_constants(graph, threads);
+  const int graph_number = cache->next_graph();
+  std::vector<Value> constants(graph.edge_count());
+  Wires missing;
+  Wires to_cache;
+  std::vector<ConstantCache::Key> keys;
+  for (const Wire& wire : needed_constants(graph)) {
+    if (is_cacheable(wire)) {
+      const ConstantCache::Key key = key_of(wire, graph_number);
+      if (std::optional<Tensor> saved = cache->find(key, wire.dtype(), shape_of(wire.shape()))) {
+        constants[wire.id()] = *std::move(saved);
+        continue;
+      }
+      to_cache.push_back(wire);
+      keys.push_back(key);
+    }
+    missing.push_back(wire);
+  }
+  place_together(to_cache, constants);
+  evaluate_all(missing, constants, threads);
+  for (size_t i = 0; i < keys.size(); ++i) cache->note(keys[i], constants[to_cache[i].id()].tensor());
   return constants;
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/copy_bytes.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/range.h"
@@ -15,6 +16,13 @@ static_assert(std::endian::native == std::endian::little);
 
 /// A larger table stays in its file. A run reads a few of its rows, so it is not checked for damage either.
 constexpr size_t kLargestCopied = size_t{1} << 30;
+
+/// Lasting bytes may be a table of which few rows are ever read, so checking must not leave it in memory.
+void check_in_place(const Bytes& bytes) {
+  if (!bytes.is_lasting()) return bytes.check();
+  if (bytes.size() > kLargestCopied) return bytes.part(0, 0).check();
+  bytes.for_each_piece([](std::span<const std::byte> /*piece*/) {});
+}
 
 Tensor pack_bits(const Tensor& from, int width) {
   Tensor packed = Tensor::zeros(DType::kUint8, {StoredTensor::packed_size(from.dtype(), from.shape())});
@@ -56,7 +64,7 @@ Tensor StoredTensor::tensor() const {
   const int width = bit_width(dtype_);
   const bool aligned = reinterpret_cast<uintptr_t>(bytes_.data()) % element_size(dtype_) == 0;
   if (width >= 8 && aligned && dtype_ != DType::kBool) {
-    (bytes_.size() > kLargestCopied ? bytes_.part(0, 0) : bytes_).check();
+    check_in_place(bytes_);
     return Tensor::wrap(dtype_, bytes_.data(), shape_, {}, bytes_.is_lasting() ? bytes_.owner() : nullptr);
   }
 
@@ -66,10 +74,10 @@ Tensor StoredTensor::tensor() const {
     unpack_bits(bytes_, width, copy);
     return copy;
   }
-  std::byte* next = copy.data();
-  bytes_.for_each_piece([&](std::span<const std::byte> piece) { next = std::ranges::copy(piece, next).out; });
+  copy_bytes(bytes_, copy.data());
   if (dtype_ == DType::kBool) {
-    std::replace_if(copy.data(), next, [](std::byte stored) { return stored != std::byte{0}; }, std::byte{1});
+    std::replace_if(
+        copy.data(), copy.data() + copy.size(), [](std::byte stored) { return stored != std::byte{0}; }, std::byte{1});
   }
   return copy;
 }

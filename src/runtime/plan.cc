@@ -108,7 +108,7 @@ Plan::Plan(const std::shared_ptr<const Device>& device, std::shared_ptr<const Gr
            int threads)
     : graph(std::move(rewritten)),
       source(std::move(step_source)),
-      constants(evaluate_constants(*graph, threads)),
+      constants(evaluate_weights(*graph, threads)),
       steps(graph->node_count()),
       subgraphs(device, *graph) {
   for (const Node* node : graph->nodes()) {

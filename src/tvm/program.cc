@@ -4,6 +4,7 @@
 #include <cstring>
 #include <deque>
 
+#include "base/copy_bytes.h"
 #include "base/strided.h"
 #include "runtime/plan.h"
 #include "runtime/profile.h"
@@ -150,8 +151,7 @@ Program::Program(const Artifact& artifact, Allocator allocate)
     std::shared_ptr<std::byte>& block = constant_blocks[entry.block];
     if (block) continue;
     block = allocator(block_sizes[entry.block]);
-    std::byte* next = block.get();
-    stored.bytes().for_each_piece([&](std::span<const std::byte> piece) { next = std::ranges::copy(piece, next).out; });
+    copy_bytes(stored.bytes(), block.get());
     stored.release_pages();
     weights.push_back({artifact.describe(name, index), Tensor::wrap(entry.dtype, block.get(), entry.shape, {}, block)});
   }

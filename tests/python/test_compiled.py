@@ -19,7 +19,7 @@ from support import DIGITS, DOUBLE, ROOT, command, command_error, command_json, 
 pytestmark = pytest.mark.any_isa
 
 RANDOM = np.random.default_rng(0)
-# Past 16 MiB, a model leaves its stored weights in its file.
+# Past 8 MiB, a model leaves its stored weights in its file.
 SMALL, LARGE = 96, 1600
 
 
