@@ -1,6 +1,7 @@
 #include "cpu/chain.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "cpu/depth_first.h"
 #include "cpu/layer.h"
@@ -10,7 +11,18 @@ namespace {
 
 using enum Geometry::Axis;
 
-/// A chain made ready for particular sizes.
+/// Kernels slide along the last spatial axis. Where that has one position, float filters are the same without it.
+Geometry without_idle_columns(Stage stage, Shape input) {
+  const bool is_idle = stage.window.size() > 1 && stage.window.back().is_pointwise() && input[input.rank() - 2] == 1;
+  if (is_idle && stage.kind == Stage::Kind::kProduct && !stage.takes_codes) {
+    stage.window.pop_back();
+    input[input.rank() - 2] = input.back();
+    input = input.slice(0, input.rank() - 1);
+  }
+  return {stage, input};
+}
+
+/// A chain made ready for particular sizes. A run only fills in addresses, so one thread uses it at a time.
 class PreparedChain {
  public:
   PreparedChain(const Chain& chain, std::span<const WinogradWeights> derived, const EvalContext& operands)
@@ -19,7 +31,7 @@ class PreparedChain {
     Shape shape = operands.input(0).shape();
     for (size_t i = 0; i < chain.stages.size(); ++i) {
       const Stage& stage = chain.stages[i];
-      const Geometry geometry(stage, shape);
+      const Geometry geometry = chain.stages.size() == 1 ? without_idle_columns(stage, shape) : Geometry(stage, shape);
       const bool is_product = stage.kind == Stage::Kind::kProduct;
       const auto make_window = stage.takes_codes ? make_code_window_layer : make_window_layer;
       auto plain = (is_product ? make_product_layer : make_window)(*chain.target, stage, geometry);
@@ -34,76 +46,100 @@ class PreparedChain {
       depth_first_.emplace(*chain.target, strips, operands.run());
     if (depth_first_ && !depth_first_->pays()) depth_first_.reset();
 
-    for (int i = 0; i < operands.size(); ++i)
-      layouts_.push_back(operands.has(i) ? any_rows_of(operands.input(i)) : AnyRows());
-    output_layout_ = any_rows_of(operands.output());
+    for (size_t i = 0; i < layers_.size(); ++i) bind_stage(i, operands);
+    bind(data_.front().input.pixels, 0, operands);
+    output().pixels = any_rows_of(operands.output());
+    for (size_t i = 0; i + 1 < layers_.size(); ++i) {
+      const Geometry& made = layers_[i]->geometry();
+      data_[i + 1].input.pixels = data_[i].output.pixels = {nullptr, made.channels, made.result_size};
+      inner_offsets_[i + 1] = inner_offsets_[i] + round_up(floats_for(made.output_shape.count(), made.result_size), 16);
+    }
   }
+
+  PreparedChain(const PreparedChain&) = delete;
+  PreparedChain& operator=(const PreparedChain&) = delete;
 
   std::string kernel() const {
     const std::string names = join(layers_, ", ", [](const auto& layer) { return layer->kernel(); });
     return fmt::format("{} [{}{}]", chain_.describe(), names, depth_first_ ? "; depth-first" : "");
   }
 
-  void run(const EvalContext& c) const {
-    std::array<LayerData, Chain::kMostStages> storage;
-    const std::span data = std::span(storage).first(layers_.size());
-    for (size_t i = 0; i < data.size(); ++i) data[i] = bind(chain_.stages[i], c);
-    data.front().input = {placed(layouts_[0], c.input(0)), layers_.front()->geometry().input[kColumns]};
-    data.back().output = {placed(output_layout_, c.output()), layers_.back()->geometry().output[kColumns]};
-    if (depth_first_) return depth_first_->run(data, c.run());
+  void run(const EvalContext& c) {
+    for (const Binding& binding : bindings_) {
+      const std::byte* address = c.input(binding.input).data();
+      std::memcpy(binding.pointer, static_cast<const void*>(&address), sizeof(address));
+    }
+    output().pixels.data = c.output().data();
+    if (depth_first_) return depth_first_->run(std::span(data_).first(layers_.size()), c.run());
 
-    place_inner_images(data, c.run());
-    for (size_t i = 0; i < data.size(); ++i) layers_[i]->run(data[i], c.run());
+    if (layers_.size() > 1) place_inner_images(c.run());
+    for (size_t i = 0; i < layers_.size(); ++i) layers_[i]->run(data_[i], c.run());
   }
 
  private:
-  static AnyRows placed(AnyRows layout, const Tensor& tensor) {
-    return {tensor.data(), layout.stride, layout.element_size};
+  /// A pointer within `data_` that each run sets to the address of an input.
+  struct Binding {
+    int input;
+    void* pointer;
+  };
+
+  Image& output() { return data_[layers_.size() - 1].output; }
+
+  template <class T>
+  void bind(T*& pointer, int input, const EvalContext& operands) {
+    if (operands.has(input)) bindings_.push_back({input, static_cast<void*>(&pointer)});
   }
 
-  LayerData bind(const Stage& stage, const EvalContext& c) const {
-    const auto rows = [&](Stage::Input which) {
-      const int input = stage.input(which);
-      return c.has(input) ? placed(layouts_[input], c.input(input)) : AnyRows();
-    };
-    LayerData data{
-        .weights = rows(Stage::kWeights).as<float>().data,
-        .steps = {.bias = rows(Stage::kBias).as<float>().data, .addend = rows(Stage::kAddend), .bounds = stage.bounds}};
-    if (const uint8_t* zero_points = rows(Stage::kZeroPoints).as<uint8_t>().data) {
-      const int64_t stride = c.input(stage.input(Stage::kZeroPoints)).size() > 1 ? 1 : 0;
-      data.steps.sums = {&stage.encoding, {zero_points, stride}, rows(Stage::kSumBias).as<int32_t>().data};
-      data.steps.scales = rows(Stage::kScales).as<float>().data;
-      data.steps.table = rows(Stage::kTable).as<uint8_t>().data;
-    }
-    if (!stage.program.empty()) data.steps.program = &stage.program;
+  void bind(AnyRows& rows, int input, const EvalContext& operands) {
+    if (operands.has(input)) rows = any_rows_of(operands.input(input));
+    bind(rows.data, input, operands);
+  }
+
+  void bind_stage(size_t index, const EvalContext& c) {
+    const Stage& stage = chain_.stages[index];
+    LayerData& data = data_[index];
+    TileSteps& steps = data.steps;
+    data.input.width = layers_[index]->geometry().input[kColumns];
+    data.output.width = layers_[index]->geometry().output[kColumns];
+    bind(data.weights, stage.input(Stage::kWeights), c);
+    bind(steps.sums.zero_points.data, stage.input(Stage::kZeroPoints), c);
+    bind(steps.sums.bias, stage.input(Stage::kSumBias), c);
+    bind(steps.scales, stage.input(Stage::kScales), c);
+    bind(steps.table, stage.input(Stage::kTable), c);
+    bind(steps.bias, stage.input(Stage::kBias), c);
+    bind(steps.addend, stage.input(Stage::kAddend), c);
+    steps.bounds = stage.bounds;
+    steps.sums.encoding = &stage.encoding;
+    if (const int input = stage.input(Stage::kZeroPoints); c.has(input) && c.input(input).size() > 1)
+      steps.sums.zero_points.stride = 1;
+    if (stage.program.empty()) return;
+
+    steps.program = &stage.program;
+    steps.operands = operands_[index].data();
     for (int i = 1; i < stage.program.inputs; ++i) {
       const int input = stage.input(Stage::kFirstOperand) + i - 1;
       const Tensor& tensor = c.input(input);
       const bool is_one_row = tensor.rank() == 0 || tensor.size() == tensor.dim(-1);
-      data.steps.operands[i] = {{tensor.data<float>(), is_one_row ? 0 : layouts_[input].stride}, tensor.size() == 1};
+      operands_[index][i] = {{nullptr, is_one_row ? 0 : rows_of(tensor).stride}, tensor.size() == 1};
+      bind(operands_[index][i].data, input, c);
     }
-    return data;
   }
 
-  void place_inner_images(std::span<LayerData> data, RunContext& run) const {
-    const auto floats = [&](size_t i) {
-      const Geometry& made = layers_[i]->geometry();
-      return round_up(floats_for(made.output_shape.count(), made.result_size), 16);
-    };
-    int64_t total = 0;
-    for (size_t i = 0; i + 1 < data.size(); ++i) total += floats(i);
-    float* next = total > 0 ? run.workspace<float>(total) : nullptr;
-    for (size_t i = 0; i + 1 < data.size(); next += floats(i++)) {
-      const Geometry& made = layers_[i]->geometry();
-      data[i + 1].input = data[i].output = {{next, made.channels, made.result_size}, made.output[kColumns]};
+  void place_inner_images(RunContext& run) {
+    auto* memory = run.workspace<float>(inner_offsets_[layers_.size() - 1]);
+    for (size_t i = 0; i + 1 < layers_.size(); ++i) {
+      data_[i + 1].input.pixels.data = data_[i].output.pixels.data =
+          reinterpret_cast<std::byte*>(memory + inner_offsets_[i]);
     }
   }
 
   const Chain& chain_;
   std::vector<std::unique_ptr<const Layer>> layers_;
   std::optional<DepthFirst> depth_first_;
-  std::vector<AnyRows> layouts_;  // Of each input, without its address.
-  AnyRows output_layout_;
+  std::array<LayerData, Chain::kMostStages> data_{};
+  std::array<std::array<Operand, Program::kMostInputs>, Chain::kMostStages> operands_{};
+  std::array<int64_t, Chain::kMostStages> inner_offsets_{};  // Of the images between the layers, in floats.
+  std::vector<Binding> bindings_;
 };
 
 class ChainStep final : public Step {

@@ -26,6 +26,7 @@ class DepthwiseCodeLayer final : public StripLayer {
     piece_ = ceil_div(width, ceil_div(width, fitting));
     span_ = (piece_ - 1) * along_.stride + along_.span();
     quartet_bytes_ = round_up(span_ * pixel_bytes_, kCacheLine);
+    nanoseconds_ = estimate_nanoseconds();
     for (int64_t step = 0; step < panels_.words(); ++step) {
       runs_.push_back(step / along_.size % quartets_ * quartet_bytes_ +
                       step % along_.size * along_.dilation * pixel_bytes_);
@@ -34,7 +35,7 @@ class DepthwiseCodeLayer final : public StripLayer {
 
   std::string kernel() const override { return "int8 depthwise"; }
 
-  double nanoseconds() const override {
+  double estimate_nanoseconds() const {
     const auto elements = static_cast<double>(geometry_.output_pixels() * panels_.padded_columns());
     return target_.pass_nanoseconds(elements * static_cast<double>(panels_.words() + 6) / 6);
   }
@@ -107,11 +108,13 @@ class DepthwiseCodeLayer final : public StripLayer {
 
 class MaxPoolCodeLayer final : public StripLayer {
  public:
-  using StripLayer::StripLayer;
+  MaxPoolCodeLayer(const Target& target, const Geometry& geometry) : StripLayer(target, geometry) {
+    nanoseconds_ = estimate_nanoseconds();
+  }
 
   std::string kernel() const override { return "int8 pool"; }
 
-  double nanoseconds() const override {
+  double estimate_nanoseconds() const {
     const int64_t words = ceil_div(geometry_.channels, 4) + target_.kernels.lanes;
     return target_.pass_nanoseconds(static_cast<double>(geometry_.output_pixels() * geometry_.taps() * words) / 3);
   }

@@ -51,6 +51,11 @@ void fill(AnyRows rows, Extent extent, uint8_t byte) {
 }
 
 void StripLayer::run(const LayerData& data, RunContext& run) const {
+  if (run.threads_for(nanoseconds()) > 1) return run_on_threads(data, run);
+  compute(data, {0, geometry_.output_pixels()}, run.scratch<float>(0, scratch_floats()));
+}
+
+void StripLayer::run_on_threads(const LayerData& data, RunContext& run) const {
   const int64_t width = geometry_.output[Geometry::kColumns];
   const int64_t grain = geometry_.output_rows() >= run.threads() ? width : std::min<int64_t>(width, 56);
   const int64_t grains = ceil_div(geometry_.output_pixels(), grain);

@@ -19,8 +19,11 @@ struct Image {
   int64_t first_row = 0;
   int64_t ring_rows = INT64_MAX;
 
-  AnyRows row(int64_t index) const { return pixels.from((index - first_row) % ring_rows * width); }
-  AnyRows at(int64_t pixel) const { return row(pixel / width).from(pixel % width); }
+  bool is_ring() const { return ring_rows != INT64_MAX; }
+  AnyRows row(int64_t index) const {
+    return pixels.from((is_ring() ? (index - first_row) % ring_rows : index) * width);
+  }
+  AnyRows at(int64_t pixel) const { return is_ring() ? row(pixel / width).from(pixel % width) : pixels.from(pixel); }
 };
 
 /// Every stage seen as having three spatial axes: planes, rows and columns.
@@ -46,9 +49,10 @@ struct Geometry {
   /// Calls `visit(window row, input row)` for each row of the window over an output row; -1 stands for padding.
   template <class Visitor>
   void for_each_window_row(int64_t output_row, const Visitor& visit) const {
-    const int64_t y = output_row % output[kRows];
-    const int64_t z = output_row / output[kRows] % output[kPlanes];
-    const int64_t item = output_row / output[kRows] / output[kPlanes];
+    const bool is_first_plane = output_row < output[kRows];  // As most are, and need no division.
+    const int64_t y = is_first_plane ? output_row : output_row % output[kRows];
+    const int64_t z = is_first_plane ? 0 : output_row / output[kRows] % output[kPlanes];
+    const int64_t item = is_first_plane ? 0 : output_row / output[kRows] / output[kPlanes];
     for (int64_t plane_tap = 0; plane_tap < window[kPlanes].size; ++plane_tap) {
       const int64_t plane = window[kPlanes].position(z, plane_tap);
       for (int64_t row_tap = 0; row_tap < window[kRows].size; ++row_tap) {
@@ -64,11 +68,9 @@ struct Geometry {
   template <class Visitor>
   void for_each_row(Range pixels, const Visitor& visit) const {
     const int64_t width = output[kColumns];
-    for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
-      const int64_t first = pixel % width;
-      const int64_t count = std::min(width - first, pixels.end - pixel);
-      visit(pixel / width, Range{first, first + count}, pixel - pixels.begin);
-      pixel += count;
+    for (int64_t row = pixels.begin / width; row * width < pixels.end; ++row) {
+      const int64_t first = std::max(pixels.begin, row * width);
+      visit(row, Range{first - row * width, std::min(width, pixels.end - row * width)}, first - pixels.begin);
     }
   }
 
@@ -105,7 +107,8 @@ class Layer {
 
   const Geometry& geometry() const { return geometry_; }
   virtual std::string kernel() const = 0;
-  virtual double nanoseconds() const = 0;
+  /// About how long one thread takes.
+  double nanoseconds() const { return nanoseconds_; }
 
   /// Computes the whole output, on as many threads as pay.
   virtual void run(const LayerData& data, RunContext& run) const = 0;
@@ -113,6 +116,7 @@ class Layer {
  protected:
   const Target& target_;
   Geometry geometry_;
+  double nanoseconds_ = 0;
 };
 
 /// A layer that can also compute any part of its output alone, and so can run depth-first.
@@ -126,8 +130,11 @@ class StripLayer : public Layer {
   /// Computes some pixels on this thread. They do not wrap around a ring.
   virtual void compute(const LayerData& data, Range pixels, float* scratch) const = 0;
 
-  /// Shares out whole rows where there are enough of them, since kernels are slower at the ends of a piece.
-  void run(const LayerData& data, RunContext& run) const override;
+  void run(const LayerData& data, RunContext& run) const final;
+
+ protected:
+  /// By default, shares out whole rows where there are enough of them, since kernels are slower at the ends of a piece.
+  virtual void run_on_threads(const LayerData& data, RunContext& run) const;
 };
 
 /// Another form of constant weights, made when it is first needed, unless it was saved, and then shared by all threads.

@@ -87,9 +87,9 @@ Wire pack_codes(const Target& target, const Stage& stage, Wire matrix, int filte
 }
 
 Wire pack_narrow(const Target& target, Stage& stage, Wire matrix, int filter_axis) {
-  // Weights that stay in the cache as floats would only be widened over and over.
-  if (stage.groups != 1 || !stage.is_pointwise() || product(matrix.shape()).value() <= target.cache_floats / 4)
-    return {};
+  // Weights that stay in the cache as floats would only be widened over and over. Those of images meet many rows.
+  const int64_t smallest = stage.window.empty() ? target.cache_floats / 4 : target.cache_floats;
+  if (stage.groups != 1 || !stage.is_pointwise() || product(matrix.shape()).value() <= smallest) return {};
   const std::optional<NarrowWeights> stored = NarrowWeights::of(matrix, filter_axis);
   if (!stored) return {};
   const Form form = narrow_form(stored->values.dtype());

@@ -1,5 +1,6 @@
 // Convolution as a product: each row of the left-hand matrix is the patch under one output pixel.
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "cpu/formats.h"
@@ -22,18 +23,21 @@ class ProductLayer final : public StripLayer {
         panels_(target, geometry.taps() * group_channels_ / run_length_ * run_spacing_, geometry.channels / groups_,
                 stage.form, stage.scale_depth),
         block_rows_(rows_per_block(target, panels_)) {
-    constexpr int64_t kNarrowestInRuns = 8;
+    // Runs take one output row at a time, which makes for short tiles. Short runs are slow to gather, though.
+    const int64_t narrowest_in_runs = run_length_ * element_size_ < 64 ? 3 : 8;
     const bool reads_runs = stage.takes_codes
                                 ? stays_in_cache(target, panels_) && !stage.window.empty()
                                 : format_of(panels_.form()).prepare_rows == nullptr && panels_.blocks() == 1;
     if (std::ranges::all_of(geometry.window, &WindowAxis::is_pointwise) && run_spacing_ == run_length_) {
       fetch_ = Fetch::kDirect;
-    } else if (reads_runs && geometry.output[kColumns] >= kNarrowestInRuns) {
+    } else if (reads_runs && geometry.output[kColumns] >= narrowest_in_runs) {
       fetch_ = Fetch::kRuns;
       plan_runs();
     } else {
       block_rows_ = std::clamp<int64_t>(target.cache_floats / 2 / floats(patch_stride()), 48, block_rows_);
     }
+    scratch_floats_ = scratch_for(std::min(block_rows_, geometry.output_pixels()));
+    nanoseconds_ = estimate_nanoseconds();
   }
 
   std::string kernel() const override {
@@ -41,18 +45,19 @@ class ProductLayer final : public StripLayer {
     return kernel_name(panels_, kNames.at(static_cast<size_t>(fetch_)));
   }
 
-  double nanoseconds() const override {
+  double estimate_nanoseconds() const {
     const int64_t moved =
         floats(fetch_ == Fetch::kPatches ? panels_.depth() : group_channels_) + panels_.padded_columns();
     const double passes = target_.pass_nanoseconds(static_cast<double>(geometry_.output_pixels() * moved)) / 2;
     return static_cast<double>(groups_) * (product_nanoseconds(target_, panels_, geometry_.output_pixels()) + passes);
   }
 
-  int64_t scratch_floats() const override { return scratch_for(block_rows_); }
+  int64_t scratch_floats() const override { return scratch_floats_; }
 
   int64_t weight_floats() const override { return groups_ * panels_.size(); }
 
   void compute(const LayerData& data, Range pixels, float* scratch) const override {
+    if (pixels.size() <= block_rows_) return compute_block(data, pixels, panels_.all(), scratch);
     const int64_t blocks = ceil_div(pixels.size(), block_rows_);
     for (int64_t block = 0; block < blocks; ++block) {
       const Range part = part_of(pixels.size(), blocks, block, std::gcd(block_rows_, grain()));
@@ -60,7 +65,8 @@ class ProductLayer final : public StripLayer {
     }
   }
 
-  void run(const LayerData& data, RunContext& run) const override {
+ private:
+  void run_on_threads(const LayerData& data, RunContext& run) const override {
     const int threads = run.threads_for(nanoseconds());
     const bool is_cheap_to_fetch = fetch_ == Fetch::kDirect && format_of(panels_.form()).prepare_rows == nullptr;
     const ProductGrid grid(geometry_.output_pixels(), block_rows_, grain(), panels_, threads,
@@ -71,11 +77,10 @@ class ProductLayer final : public StripLayer {
     });
   }
 
- private:
   /// How the rows of the left-hand matrix are come by.
   enum class Fetch : uint8_t {
     kDirect,   // They are the input's pixels.
-    kRuns,     // They are read in runs from a padded copy of the input rows under one output row.
+    kRuns,     // They are read in runs from a padded copy of the input rows under a few output rows.
     kPatches,  // Each is copied together.
   };
 
@@ -91,7 +96,7 @@ class ProductLayer final : public StripLayer {
   int64_t scratch_for(int64_t rows) const { return fetched_floats(rows) + cpu::scratch_floats(panels_, rows); }
 
   int64_t fetched_floats(int64_t rows) const {
-    if (fetch_ == Fetch::kRuns) return floats(geometry_.window_rows() * padded_row_);
+    if (fetch_ == Fetch::kRuns) return floats(padded_rows_ * padded_row_);
     return fetch_ == Fetch::kPatches ? floats(rows * patch_stride()) : 0;
   }
 
@@ -103,6 +108,13 @@ class ProductLayer final : public StripLayer {
     block_rows_ = width <= kLongestPiece ? round_up(block_rows_, width) : kLongestPiece;
     padded_row_ =
         round_up(((piece_ - 1) * along.stride + along.span()) * group_channels_ + run_spacing_ - run_length_, 16);
+    // Where the windows of neighbouring output rows overlap, each adds only its new rows to the copy.
+    constexpr int64_t kNearBytes = 16 << 10;
+    const WindowAxis& down = geometry_.window[kRows];
+    const bool shares_rows = piece_ == width && geometry_.window_rows() == down.span() && down.dilation == 1;
+    padded_rows_ = geometry_.window_rows();
+    if (shares_rows && down.stride < down.size)
+      padded_rows_ = std::max(down.size + down.stride, kNearBytes / (padded_row_ * element_size_));
     for (int64_t row = 0; row < geometry_.window_rows(); ++row) {
       for (int64_t tap = 0; tap < (along.dilation == 1 ? 1 : along.size); ++tap) {
         runs_.push_back(row * padded_row_ + tap * along.dilation * group_channels_);
@@ -118,7 +130,8 @@ class ProductLayer final : public StripLayer {
       const int64_t first_channel = group * group_channels_;
       const int64_t first_column = group * panels_.columns();
       const float* weights = data.weights + group * panels_.size();
-      const float* upcoming = is_cold ? weights + panels_.offset_of(panels.end % panels_.count()) : nullptr;
+      const float* upcoming =
+          is_cold ? weights + (panels.end < panels_.count() ? panels_.offset_of(panels.end) : 0) : nullptr;
       const auto multiply_rows = [&](AnyRows a, int64_t first, int64_t count) {
         const Product product{a,        count, weights, panels_, data.output.at(first).from(0, first_column),
                               upcoming, runs_, spare,   nullptr, geometry_.output_pixels() <= kFewRows};
@@ -132,14 +145,7 @@ class ProductLayer final : public StripLayer {
           gather(data, first_channel, pixels, fetched);
           multiply_rows(fetched, pixels.begin, pixels.size());
           break;
-        case Fetch::kRuns:
-          geometry_.for_each_row(pixels, [&](int64_t row, Range columns, int64_t done) {
-            for (int64_t first = columns.begin; first < columns.end; first += piece_) {
-              const Range piece{first, std::min(first + piece_, columns.end)};
-              multiply_rows(pad_rows(data, first_channel, row, piece, fetched),
-                            pixels.begin + done + first - columns.begin, piece.size());
-            }
-          });
+        case Fetch::kRuns: for_each_padded_piece(data, first_channel, pixels, fetched, multiply_rows);
       }
     }
   }
@@ -156,21 +162,42 @@ class ProductLayer final : public StripLayer {
     target_.kernels.copy(from.as<float>(), to.as<float>(), extent);
   }
 
-  AnyRows pad_rows(const LayerData& data, int64_t first_channel, int64_t output_row, Range columns,
-                   AnyRows padded) const {
-    const auto [wanted, present] = geometry_.columns_under(columns);
-    geometry_.for_each_window_row(output_row, [&](int64_t window_row, int64_t input_row) {
-      const AnyRows to = padded.from(0, window_row * padded_row_);
-      const auto pad = [&](int64_t begin, int64_t end) {
-        if (begin < end) fill(to.from(begin - wanted.begin), {end - begin, group_channels_}, padding_of(data));
-      };
-      if (input_row < 0 || present.empty()) return pad(wanted.begin, wanted.end);
-      pad(wanted.begin, present.begin);
-      copy(data.input.row(input_row).from(present.begin, first_channel), to.from(present.begin - wanted.begin),
-           {present.size(), group_channels_});
-      pad(present.end, wanted.end);
+  /// Calls `visit(left-hand matrix, first pixel, count)`.
+  template <class Visitor>
+  void for_each_padded_piece(const LayerData& data, int64_t first_channel, Range pixels, AnyRows padded,
+                             const Visitor& visit) const {
+    const WindowAxis& down = geometry_.window[kRows];
+    int64_t top = padded_rows_;  // Of the last window in the copy, if that spans whole rows.
+    geometry_.for_each_row(pixels, [&](int64_t row, Range columns, int64_t done) {
+      const bool is_whole = columns.size() == geometry_.output[kColumns];
+      const bool continues =
+          is_whole && top + down.stride + geometry_.window_rows() <= padded_rows_ && row % geometry_.output[kRows] != 0;
+      top = continues ? top + down.stride : 0;
+      const AnyRows window = padded.from(0, top * padded_row_);
+      for (int64_t first = columns.begin; first < columns.end; first += piece_) {
+        const Range piece{first, std::min(first + piece_, columns.end)};
+        pad_rows(data, first_channel, row, piece, continues ? down.size - down.stride : 0, window);
+        visit(window.with_stride(geometry_.window[kColumns].stride * group_channels_),
+              pixels.begin + done + first - columns.begin, piece.size());
+      }
+      if (!is_whole) top = padded_rows_;
     });
-    return padded.with_stride(geometry_.window[kColumns].stride * group_channels_);
+  }
+
+  /// Copies the rows of the window from `first_row` on.
+  void pad_rows(const LayerData& data, int64_t first_channel, int64_t output_row, Range columns, int64_t first_row,
+                AnyRows padded) const {
+    const auto [wanted, present] = geometry_.columns_under(columns);
+    const auto pad = [&](int64_t first, int64_t count) {
+      std::memset(padded.from(0, first * padded_row_).data, padding_of(data), count * padded_row_ * element_size_);
+    };
+    if (wanted != present) pad(first_row, geometry_.window_rows() - first_row);  // One call beats two for each row.
+    geometry_.for_each_window_row(output_row, [&](int64_t window_row, int64_t input_row) {
+      if (window_row < first_row || present.empty()) return;
+      if (input_row < 0) return pad(window_row, 1);
+      copy(data.input.row(input_row).from(present.begin, first_channel),
+           padded.from(present.begin - wanted.begin, window_row * padded_row_), {present.size(), group_channels_});
+    });
   }
 
   void gather(const LayerData& data, int64_t first_channel, Range pixels, AnyRows patches) const {
@@ -217,11 +244,13 @@ class ProductLayer final : public StripLayer {
   int64_t run_spacing_;
   Panels panels_;
   int64_t block_rows_;
+  int64_t scratch_floats_;
   Fetch fetch_ = Fetch::kPatches;
-  // For kRuns: the most pixels that are padded at once, the elements in each padded row, and where a pixel's runs
+  // For kRuns: the most pixels that are padded at once, the size of the padded copy, and where a pixel's runs
   // start.
   int64_t piece_ = 0;
   int64_t padded_row_ = 0;
+  int64_t padded_rows_ = 0;
   std::vector<int64_t> runs_;
 };
 

@@ -53,6 +53,10 @@ std::optional<Program> Program::of(const Op& op) {
 }
 
 void Program::run(const Kernels& kernels, std::span<const Operand> operands, Rows result, Extent extent) const {
+  const auto is_flat = [&](const Operand& x) { return x.is_splat ? x.stride == 0 : x.stride == extent.columns; };
+  if (result.stride == extent.columns && std::all_of(operands.begin(), operands.begin() + inputs, is_flat)) {
+    extent = {1, extent.rows * extent.columns};
+  }
   const auto apply = [&](const Instruction& step, const auto& value, Rows to, Extent block) {
     const auto [a, b, c] = step.operands;
     kernels.apply(step.opcode, {value(a), value(b), to, block, step.alpha, step.beta, value(c)});

@@ -92,21 +92,11 @@ void scale_in_place(const Target& target, Rows a, int64_t rows, const float* pac
     scale_rows(target, {a, rows, packed, panels, {}}, 0, {a, a, {rows, panels.depth()}, facts});
 }
 
-TileSteps TileSteps::from(int64_t row, int64_t column) const {
-  TileSteps part = *this;
-  part.sums = sums.from(row, column);
-  part.scales = advanced(scales, column);
-  part.bias = advanced(bias, column);
-  part.addend = addend.from(row, column);
-  for (int i = 1; program != nullptr && i < program->inputs; ++i) part.operands[i] = operands[i].from(row, column);
-  return part;
-}
-
-void TileSteps::run_program(const Kernels& kernels, Rows result, int64_t first_column, Extent extent) const {
+void TileSteps::run_program(const Kernels& kernels, Rows result, int64_t column, Extent extent) const {
   if (program == nullptr) return;
-  const Rows tile = result.from(0, first_column);
+  const Rows tile = result.from(0, column);
   std::array<Operand, Program::kMostInputs> inputs = {Operand{tile}};
-  for (int i = 1; i < program->inputs; ++i) inputs[i] = operands[i].from(0, first_column);
+  for (int i = 1; i < program->inputs; ++i) inputs[i] = operands[i].from(first_row, first_column + column);
   program->run(kernels, inputs, tile, extent);
 }
 

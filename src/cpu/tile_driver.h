@@ -1,8 +1,6 @@
 // The one driver behind every product: matrix products, convolutions, Winograd's, attention and recurrent layers.
 #pragma once
 
-#include <array>
-
 #include "cpu/panels.h"
 #include "cpu/program.h"
 
@@ -16,16 +14,29 @@ struct TileSteps {
   const float* bias = nullptr;
   AnyRows addend{};
   Bounds bounds{};
-  /// Its input 0 is the tile.
-  const Program* program = nullptr;
-  std::array<Operand, Program::kMostInputs> operands{};
   const uint8_t* table = nullptr;
+  /// Its input 0 is the tile. The others are for the whole result, of which this is the part from that row and column.
+  const Program* program = nullptr;
+  const Operand* operands = nullptr;
+  int64_t first_row = 0;
+  int64_t first_column = 0;
 
   /// The steps for the part of the result that starts there.
-  TileSteps from(int64_t row, int64_t column) const;
+  TileSteps from(int64_t row, int64_t column) const {
+    return {sums.from(row, column),
+            advanced(scales, column),
+            advanced(bias, column),
+            addend.from(row, column),
+            bounds,
+            table,
+            program,
+            operands,
+            first_row + row,
+            first_column + column};
+  }
 
   /// Runs the program, if there is one, on that part of the result.
-  void run_program(const Kernels& kernels, Rows result, int64_t first_column, Extent extent) const;
+  void run_program(const Kernels& kernels, Rows result, int64_t column, Extent extent) const;
 };
 
 /// So few rows wait for the weights, however they are multiplied.

@@ -12,9 +12,10 @@ class WindowLayer final : public StripLayer {
  public:
   WindowLayer(const Target& target, const Stage& stage, const Geometry& geometry) : StripLayer(target, geometry) {
     const Kernels& kernels = target.kernels;
+    if (stage.kind == Stage::Kind::kDepthwise) group_size_ = geometry.channels / stage.groups;
+    nanoseconds_ = estimate_nanoseconds();
     if (stage.kind == Stage::Kind::kDepthwise) {
       slide_ = kernels.depthwise;
-      group_size_ = geometry.channels / stage.groups;
       return;
     }
     slide_ = stage.pool == PoolKind::kMax ? kernels.max_pool : kernels.sum_pool;
@@ -30,7 +31,7 @@ class WindowLayer final : public StripLayer {
 
   std::string kernel() const override { return slide_ == target_.kernels.depthwise ? "depthwise" : "pool"; }
 
-  double nanoseconds() const override {
+  double estimate_nanoseconds() const {
     const auto elements =
         static_cast<double>(geometry_.output_pixels() * round_up(geometry_.channels, target_.kernels.lanes));
     return target_.pass_nanoseconds(elements * static_cast<double>(geometry_.taps() * group_size_ + 4) / 6);

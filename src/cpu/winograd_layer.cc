@@ -26,11 +26,12 @@ class WinogradLayer final : public Layer {
     const int64_t fitting = target.cache_floats / 2 / (sizes_.points * (input_stride_ + band_stride_));
     block_tiles_ = round_up(std::clamp<int64_t>(fitting / 8 * 8, is_resident_ ? 16 : 24, 48), sizes_.grain);
     if (sizes_.tiles < block_tiles_ * 3 / 2) block_tiles_ = sizes_.tiles;
+    nanoseconds_ = estimate_nanoseconds();
   }
 
   std::string kernel() const override { return kernel_name(panels_, "winograd " + tiles_->name()); }
 
-  double nanoseconds() const override {
+  double estimate_nanoseconds() const {
     constexpr double kPixelOverhead = 0.6;
     const int64_t pixels = sizes_.points * (sizes_.depth / geometry_.input_channels + 1);
     const auto transformed = static_cast<double>(sizes_.points * (input_stride_ + panels_.padded_columns()));

@@ -2,8 +2,10 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "ops/conv.h"
 #include "ops/movement.h"
 #include "ops/reduce.h"
+#include "ops/search.h"
 #include "ops/views.h"
 #include "rewrite/pattern.h"
 #include "rewrite/rules.h"
@@ -74,6 +76,33 @@ Wire merge_clamps(const Unary& op, const Node& node) {
   return unary(kClamp, x.operand(0), clamp(x.op<Unary>()->alpha), clamp(x.op<Unary>()->beta));
 }
 
+/// A window that covers the whole image.
+Wire whole_pool_as_reduce(const Pool& op, const Node& node) {
+  const Wire x = node.input(0);
+  if (!is_float(x.dtype())) return {};
+  Axes axes;
+  for (const WindowAxis& along : op.window) {
+    const int axis = axes.emplace_back(std::ssize(axes) + 1);
+    if (x.dim(axis) != along.size || along.dilation != 1 || node.output().dim(axis) != 1) return {};
+    if (const WindowAxis fixed = along.resolved(along.size); fixed.pad_before != 0) return {};
+  }
+  if (op.kind == PoolKind::kMax) return reduce(ReduceKind::kMax, x, axes);
+  return reduce(op.kind == PoolKind::kSum ? ReduceKind::kSum : ReduceKind::kMean, x, axes);
+}
+
+/// Lowering lets negative indices count from the end, which those that TopK has found never do.
+Wire drop_wrap_of_positions(const Select& /*op*/, const Node& node) {
+  const Wire test = node.input(0);
+  if (!is_result_of(test, kLess) || test.operand(1).scalar() != 0.0 || node.input(2).shape() != node.output().shape())
+    return {};
+  Wire x = test.operand(0);
+  const auto keeps_positions = [&] {
+    return x.op<Reshape>() != nullptr || (x.op<Cast>() != nullptr && is_index(x.dtype()));
+  };
+  while (keeps_positions()) x = x.operand(0);
+  return x.op<TopK>() != nullptr ? node.input(2) : Wire();
+}
+
 Pattern exactly(double value) {
   return Pattern([value](Wire wire) { return wire.scalar() == value; });
 }
@@ -121,6 +150,8 @@ Rules simplifying_rules() {
       rule("drop-empty-parts", drop_empty_parts),
       rule("gather-one-as-slice", gather_one_as_slice),
       rule("merge-clamps", merge_clamps),
+      rule("whole-pool-as-reduce", whole_pool_as_reduce),
+      rule("drop-wrap-of-positions", drop_wrap_of_positions),
       bound_as_clamp(kMin),
       bound_as_clamp(kMax),
       drop_idle_arithmetic(),

@@ -20,7 +20,7 @@ enum class Access : uint8_t {
 
 bool allows(Access access, const Layout& layout);
 
-/// A step made ready for particular layouts.
+/// A step made ready for particular layouts. One thread runs it at a time.
 struct Task {
   std::string kernel;  ///< What it does and how, for profiles.
   std::function<void(const EvalContext&)> run;

@@ -2,7 +2,7 @@
 //
 // It multiplies the codes as they are stored, and takes the zero points out afterwards:
 //     sum (a - za)(b - zb) = sum a b - za sum b - zb sum (a - za)
-// Nothing here fuses a multiplication with an addition, so every instruction set rounds alike.
+// The compiler may not fuse multiplications with additions here, so that every instruction set rounds alike.
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -15,6 +15,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
 namespace {
+
+/// Rounded once, even where the processor has no such instruction.
+HWY_INLINE Vec fused(Vec a, Vec b, Vec addend) {
+#if HWY_NATIVE_FMA
+  return hn::MulAdd(a, b, addend);
+#else
+  std::array<std::array<float, kLanes>, 3> lanes;
+  Whole::store(a, lanes[0].data());
+  Whole::store(b, lanes[1].data());
+  Whole::store(addend, lanes[2].data());
+  for (int64_t i = 0; i < kLanes; ++i)
+    lanes[2][i] = static_cast<float>(double{lanes[0][i]} * lanes[1][i] + lanes[2][i]);
+  return Whole::load(lanes[2].data());
+#endif
+}
 
 /// Sums that wait in memory to be finished. The finishing code is then compiled once for each width, not for each tile.
 template <int kVectors>
@@ -49,37 +64,40 @@ class PendingSums {
 
   int32_t* row(int64_t index) { return sums_ + (index - rows_.begin) * kVectors * kLanes; }
 
-  /// Calls `visit(sums, row, vector, lanes)` for each vector.
+  HWY_INLINE Ints sums_at(int64_t r, int v) { return hn::Load(kIntTag, row(r) + v * kLanes); }
+
+  /// Calls `visit(row, vector, lanes)` for each vector.
   template <class Visitor>
   HWY_INLINE void for_each(const PanelProduct& p, const Visitor& visit) {
     const Part last = PanelColumns<kVectors>(p).last;
-    const Range rows = rows_;
-    const int32_t* next = sums_;
-    for (int64_t r = rows.begin; r < rows.end; ++r, next += kVectors * kLanes) {
-      RUNNEL_UNROLL for (int v = 0; v + 1 < kVectors; ++v) visit(hn::Load(kIntTag, next + v * kLanes), r, v, Whole{});
-      visit(hn::Load(kIntTag, next + (kVectors - 1) * kLanes), r, kVectors - 1, last);
+    for (int64_t r = rows_.begin; r < rows_.end; ++r) {
+      RUNNEL_UNROLL for (int v = 0; v + 1 < kVectors; ++v) visit(r, v, Whole{});
+      visit(r, kVectors - 1, last);
     }
   }
 
-  /// The same with `sums * scales + bias`.
-  template <class Visitor>
-  HWY_INLINE void for_each_scaled(const PanelProduct& p, const Visitor& visit) {
-    const PanelColumns<kVectors> columns(p);
+  /// Gives `sums * scales + bias`.
+  struct Scaling {
     Vec scales[kVectors];
     Vec bias[kVectors];
-    RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-      scales[v] = p.scales != nullptr ? columns.load(p.scales, v) : splat(1);
-      bias[v] = p.bias != nullptr ? columns.load(p.bias, v) : zero();
+
+    HWY_INLINE explicit Scaling(const PanelProduct& p) {
+      const PanelColumns<kVectors> columns(p);
+      RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
+        scales[v] = p.scales != nullptr ? columns.load(p.scales, v) : splat(1);
+        bias[v] = p.bias != nullptr ? columns.load(p.bias, v) : zero();
+      }
     }
-    for_each(p, [&](Ints sums, int64_t r, int v, auto lanes)
-                    RUNNEL_INLINE { visit(to_floats(sums) * scales[v] + bias[v], r, v * kLanes, lanes); });
-  }
+
+    HWY_INLINE Vec operator()(Ints sums, int v) const { return fused(to_floats(sums), scales[v], bias[v]); }
+  };
 
   /// The sums started out with the first row's zero point.
   HWY_INLINE void take_out_row_terms(const PanelProduct& p) {
     const ConstCodeRows zero_points = p.sums.zero_points;
-    for_each(p, [&](Ints sums, int64_t r, int v, auto /*lanes*/) RUNNEL_INLINE {
+    for_each(p, [&](int64_t r, int v, auto /*lanes*/) RUNNEL_INLINE {
       const auto column = [&](const int32_t* values) RUNNEL_INLINE { return hn::LoadU(kIntTag, values + v * kLanes); };
+      Ints sums = sums_at(r, v);
       if (zero_points.stride != 0)
         sums = sums - column(p.column_sums) * splat_int(*zero_points.row(r) - *zero_points.data);
       if (p.row_sums != nullptr) sums = sums - column(p.column_zero_points) * splat_int(p.row_sums[r]);
@@ -89,40 +107,62 @@ class PendingSums {
 
   HWY_INLINE void store_sums(const PanelProduct& p) {
     const auto c = p.c.as<int32_t>();
-    for_each(p, [&](Ints sums, int64_t r, int v, auto lanes)
-                    RUNNEL_INLINE { store_ints(sums, c.row(r) + v * kLanes, lanes); });
+    for_each(p, [&](int64_t r, int v, auto lanes)
+                    RUNNEL_INLINE { store_ints(sums_at(r, v), c.row(r) + v * kLanes, lanes); });
   }
 
   HWY_INLINE void store_floats(const PanelProduct& p) {
     const Rows c = p.c.as<float>();
     const Rows addend = p.addend.as<float>();
+    const Scaling scaled(p);
     const Vec low = splat(p.bounds.low);
     const Vec high = splat(p.bounds.high);
-    for_each_scaled(p, [&](Vec y, int64_t r, int64_t column, auto lanes) RUNNEL_INLINE {
-      if (addend.data != nullptr) y = y + lanes.load(addend.row(r) + column);
-      lanes.store(clamp(y, low, high), c.row(r) + column);
+    for_each(p, [&](int64_t r, int v, auto lanes) RUNNEL_INLINE {
+      Vec y = scaled(sums_at(r, v), v);
+      if (addend.data != nullptr) y = y + lanes.load(addend.row(r) + v * kLanes);
+      lanes.store(clamp(y, low, high), c.row(r) + v * kLanes);
     });
   }
 
-  HWY_INLINE void store_rounded(const PanelProduct& p) {
+  /// Stores what `steps(sums, row, vector)` gives as codes. Narrow rows go several at a time, to fill a vector of
+  /// bytes.
+  template <class Steps>
+  HWY_INLINE void store_codes_of(const PanelProduct& p, Bounds bounds, const Steps& steps) {
+    constexpr int kTogether = 4 / kVectors;
     const CodeRows c = p.c.as<uint8_t>();
-    const Rounding round(p.bounds, p.sums.encoding->zero_point);
-    for_each_scaled(p, [&](Vec y, int64_t r, int64_t column, auto lanes)
-                           RUNNEL_INLINE { store_codes(round.codes(y), c.row(r) + column, lanes); });
+    const int64_t columns = p.extent.columns;
+    const Range rows = rows_;
+    const ByteRounding round(bounds, p.sums.encoding->zero_point);
+    for (int64_t r = rows.begin; r < rows.end; r += kTogether) {
+      Vec values[4];
+      RUNNEL_UNROLL for (int i = 0; i < kTogether * kVectors; ++i) {
+        const int64_t own = i < kVectors ? r : std::min(r + i / kVectors, rows.end - 1);
+        values[i] = steps(hn::Load(kIntTag, sums_ + ((own - rows.begin) * kVectors + i % kVectors) * kLanes), own,
+                          i % kVectors);
+      }
+      if (kVectors == 3) values[3] = values[2];
+      round.store<kTogether>(values, c.from(r), {std::min<int64_t>(kTogether, rows.end - r), columns});
+    }
+  }
+
+  HWY_INLINE void store_rounded(const PanelProduct& p) {
+    const Scaling scaled(p);
+    store_codes_of(p, p.bounds, [&](Ints sums, int64_t /*r*/, int v) RUNNEL_INLINE { return scaled(sums, v); });
   }
 
   HWY_INLINE void store_with_residual(const PanelProduct& p) {
-    const CodeRows c = p.c.as<uint8_t>();
     const CodeRows addend = p.addend.as<uint8_t>();
     const Encoding::Residual& residual = p.sums.encoding->residual;
+    const Part last = PanelColumns<kVectors>(p).last;
+    const Scaling scaled(p);
     const Rounding round_own(p.bounds, 0);
-    const Rounding round_total(residual.bounds, p.sums.encoding->zero_point);
     const Vec own_scale = splat(residual.own_scale);
     const Vec addend_scale = splat(residual.addend.scale);
-    const Ints addend_zero = splat_int(residual.addend.zero_point);
-    for_each_scaled(p, [&](Vec y, int64_t r, int64_t column, auto lanes) RUNNEL_INLINE {
-      const Vec other = to_floats(load_codes(addend.row(r) + column, lanes) - addend_zero);
-      store_codes(round_total.codes(round_own.steps(y) * own_scale + other * addend_scale), c.row(r) + column, lanes);
+    const Vec offset = splat(static_cast<float>(-residual.addend.zero_point) * residual.addend.scale);
+    store_codes_of(p, residual.bounds, [&](Ints sums, int64_t r, int v) RUNNEL_INLINE {
+      const uint8_t* codes = addend.row(r) + v * kLanes;
+      const Vec other = to_floats(v + 1 < kVectors ? load_codes(codes, Whole{}) : load_codes(codes, last));
+      return fused(round_own.steps(scaled(sums, v)), own_scale, fused(other, addend_scale, offset));
     });
   }
 

@@ -117,6 +117,65 @@ HWY_INLINE void store_codes(Ints values, Code* to, Part lanes) {
 
 #endif
 
+/// Rounds four vectors to uint8 codes at once, as `Rounding` would. They are `kRows` rows of equal length.
+class ByteRounding {
+ public:
+#if HWY_TARGET == HWY_AVX3
+  HWY_INLINE ByteRounding(Bounds steps, int32_t zero_point)
+      : high_(splat(steps.high)),
+        zero_point_(_mm512_set1_epi16(static_cast<int16_t>(zero_point))),
+        lowest_(
+            _mm512_set1_epi8(static_cast<char>(static_cast<int32_t>(std::min(steps.low, steps.high)) + zero_point))) {}
+
+  /// The packs saturate, and so do most of the clamping. They work within 128-bit blocks, which a permutation undoes.
+  template <int kRows>
+  HWY_INLINE void store(const Vec (&values)[4], CodeRows to, Extent extent) const {
+    const auto rounded = [&](int i)
+                             RUNNEL_INLINE { return _mm512_maskz_cvtps_epi32(0xFFFF, hn::Min(values[i], high_).raw); };
+    const auto halves = [&](int i) RUNNEL_INLINE {
+      return _mm512_adds_epi16(_mm512_packs_epi32(rounded(i), rounded(i + 1)), zero_point_);
+    };
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    const __m512i codes = _mm512_maskz_permutexvar_epi32(
+        0xFFFF, order, _mm512_max_epu8(_mm512_packus_epi16(halves(0), halves(2)), lowest_));
+    const uint64_t mask = ~uint64_t{0} >> (64 - extent.columns);
+    if (kRows == 1) return _mm512_mask_storeu_epi8(to.data, mask, codes);
+    if (to.stride == 64 / kRows && extent.columns == to.stride && extent.rows == kRows)
+      return _mm512_storeu_si512(to.data, codes);
+    if constexpr (kRows == 2) {
+      _mm256_mask_storeu_epi8(to.data, mask, _mm512_maskz_extracti64x4_epi64(0xF, codes, 0));
+      if (extent.rows > 1) _mm256_mask_storeu_epi8(to.row(1), mask, _mm512_maskz_extracti64x4_epi64(0xF, codes, 1));
+    } else {
+      _mm_mask_storeu_epi8(to.data, mask, _mm512_maskz_extracti32x4_epi32(0xF, codes, 0));
+      if (extent.rows > 1) _mm_mask_storeu_epi8(to.row(1), mask, _mm512_maskz_extracti32x4_epi32(0xF, codes, 1));
+      if (extent.rows > 2) _mm_mask_storeu_epi8(to.row(2), mask, _mm512_maskz_extracti32x4_epi32(0xF, codes, 2));
+      if (extent.rows > 3) _mm_mask_storeu_epi8(to.row(3), mask, _mm512_maskz_extracti32x4_epi32(0xF, codes, 3));
+    }
+  }
+
+ private:
+  Vec high_;
+  __m512i zero_point_;
+  __m512i lowest_;
+#else
+  HWY_INLINE ByteRounding(Bounds steps, int32_t zero_point) : round_(steps, zero_point) {}
+
+  template <int kRows>
+  HWY_INLINE void store(const Vec (&values)[4], CodeRows to, Extent extent) const {
+    constexpr int kVectors = 4 / kRows;
+    RUNNEL_UNROLL for (int i = 0; i < 4; ++i) {
+      const int64_t first = i % kVectors * kLanes;
+      if (i / kVectors >= extent.rows || first >= extent.columns) continue;
+      store_codes(round_.codes(values[i]), to.row(i / kVectors) + first,
+                  Part{std::min(extent.columns - first, kLanes)});
+    }
+  }
+
+ private:
+  Rounding round_;
+#endif
+};
+
 }  // namespace runnel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

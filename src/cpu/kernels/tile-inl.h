@@ -117,16 +117,20 @@ class Tiling {
  public:
   static void run(const PanelProduct& p) {
     static constexpr auto kTiles = all_widths(std::make_index_sequence<Kernel::kMostVectors>());
+    static constexpr std::array kHeights = {Kernel::tile_rows(1), Kernel::tile_rows(2), Kernel::tile_rows(3),
+                                            Kernel::tile_rows(4)};
     constexpr int64_t kLine = 64;
     const auto vectors = static_cast<int>(ceil_div(p.extent.columns, kLanes));
 
     // Tiles of two neighbouring heights, since a last tile of one or two rows would run far below the peak.
-    const int64_t tiles = ceil_div(p.extent.rows, Kernel::tile_rows(vectors));
-    const int64_t height = p.extent.rows / tiles;
+    const int64_t most_rows = kHeights[vectors - 1];
+    const int64_t tiles = p.extent.rows <= most_rows ? 1 : ceil_div(p.extent.rows, most_rows);
+    const int64_t height = tiles == 1 ? p.extent.rows : p.extent.rows / tiles;
     const int64_t taller_end = (p.extent.rows - tiles * height) * (height + 1);
     const int64_t steps = tiles * Kernel::lookaheads(vectors, std::ssize(p.runs) * p.run_length);
     const int64_t bytes = p.upcoming_count * static_cast<int64_t>(sizeof(float));
-    Lookahead lookahead{reinterpret_cast<const char*>(p.upcoming), std::min(kLine, ceil_div(bytes, steps))};
+    Lookahead lookahead{reinterpret_cast<const char*>(p.upcoming),
+                        bytes > 0 ? std::min(kLine, ceil_div(bytes, steps)) : 0};
     if (taller_end > 0) kTiles[vectors - 1][height](p, {0, taller_end}, lookahead);
     kTiles[vectors - 1][height - 1](p, {taller_end, p.extent.rows}, lookahead);
   }
