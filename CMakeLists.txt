@@ -22,10 +22,7 @@ add_subdirectory(src/cli)
 add_subdirectory(src/dlr)
 add_subdirectory(src/nnrt)
 include(cmake/Install.cmake)
-
-add_executable(eager_bench EXCLUDE_FROM_ALL bench/eager.cc)
-target_link_libraries(eager_bench PRIVATE runnel::runnel)
-set_target_properties(eager_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+add_subdirectory(bench)
 
 # pip names its own interpreter. In a checkout, the module is built once `make` has filled .venv.
 if(NOT SKBUILD AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/installed)
