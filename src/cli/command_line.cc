@@ -13,6 +13,7 @@
 #include "cli/json.h"
 #include "cli/numbers.h"
 #include "cli/run.h"
+#include "cli/stored.h"
 #include "cli/test.h"
 
 namespace runnel::cli {
@@ -123,9 +124,11 @@ void add_info(CLI::App& app, Invocation& invocation) {
   const auto drawn = std::make_shared<LoadOptions>();
   command.add_option("--signature", drawn->signature, "Which of a TFLite model's entry points to draw")
       ->type_name("NAME");
-  command.callback([path, picture, drawn, &invocation] {
+  const auto stored = std::make_shared<bool>();
+  command.add_flag("--stored", *stored, "List a TFLite file's subgraphs, tensors and operators instead");
+  command.callback([path, picture, drawn, stored, &invocation] {
     if (!picture->empty()) draw_compiled_graph(*path, *drawn, *picture);
-    invocation.print(summarize(*path));
+    *stored ? invocation.print(tflite::File(*path)) : invocation.print(summarize(*path));
     if (!picture->empty() && !invocation.json) fmt::print("Wrote {}\n", *picture);
   });
 }

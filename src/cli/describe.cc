@@ -11,18 +11,10 @@
 namespace runnel::cli {
 namespace {
 
-void print_section(std::string_view title, std::string_view alignment, const std::vector<Row>& rows) {
-  if (rows.empty()) return;
-  fmt::print("{}\n", title);
-  print_table(alignment, rows);
-}
-
 /// What is said of an input or output beside its type.
 std::string remarks(const TensorInfo& info) {
-  const auto& [scales, zero_points, axis] = info.quantization;
   std::vector<std::string> parts;
-  if (scales.size() == 1) parts.push_back(fmt::format("scale {}, zero point {}", scales[0], zero_points[0]));
-  if (scales.size() > 1) parts.push_back(fmt::format("{} scales along axis {}", scales.size(), axis));
+  if (!info.quantization.scale.empty()) parts.push_back(describe_codes(info.quantization));
   if (!info.alias.empty()) parts.push_back("tensor " + info.alias);
   return join(parts, "; ");
 }
@@ -62,6 +54,11 @@ std::vector<Row> operator_rows(const ModelSummary& summary) {
 }
 
 }  // namespace
+
+std::string describe_codes(const Quantization& codes) {
+  if (codes.scale.size() > 1) return fmt::format("{} scales along axis {}", codes.scale.size(), codes.axis);
+  return fmt::format("scale {}, zero point {}", join(codes.scale), codes.zero_point.empty() ? 0 : codes.zero_point[0]);
+}
 
 void print_text(const ModelSummary& summary) {
   constexpr size_t kMetadataWidth = 80;

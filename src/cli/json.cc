@@ -85,16 +85,47 @@ Json axis_json(const AxisInfo& axis) {
   return axis.name.empty() ? Json() : Json(axis.name);
 }
 
+Json quantization_json(const Quantization& codes) {
+  return {{"scale", codes.scale}, {"zero_point", codes.zero_point}, {"axis", codes.axis}};
+}
+
 Json info_json(const TensorInfo& info) {
   Json json = {{"name", info.name},
                {"type", to_string(info)},
                {"dtype", info.dtype != DType::kUndefined ? Json(to_string(info.dtype)) : Json()},
                {"shape", info.shape ? array_of(*info.shape, axis_json) : Json()}};
-  if (const Quantization& codes = info.quantization; !codes.scale.empty()) {
-    json["quantization"] = {{"scale", codes.scale}, {"zero_point", codes.zero_point}, {"axis", codes.axis}};
-  }
+  if (!info.quantization.scale.empty()) json["quantization"] = quantization_json(info.quantization);
   if (!info.alias.empty()) json["alias"] = info.alias;
   return json;
+}
+
+Json stored_tensor_json(const tflite::TensorDef& tensor) {
+  return {{"name", tensor.name},
+          {"type", tensor.type},
+          {"shape", tensor.shape},
+          {"shape_signature", tensor.shape_signature},
+          {"quantization", quantization_json(tensor.quantization)},
+          {"data_size", tensor.data_size},
+          {"is_variable", tensor.is_variable},
+          {"is_sparse", tensor.is_sparse}};
+}
+
+Json subgraph_json(const tflite::SubgraphDef& graph) {
+  const auto operator_json = [](const tflite::OperatorDef& op) {
+    return Json{{"name", op.name}, {"is_custom", op.is_custom}, {"inputs", op.inputs}, {"outputs", op.outputs}};
+  };
+  return {{"name", graph.name},
+          {"inputs", graph.inputs},
+          {"outputs", graph.outputs},
+          {"tensors", array_of(graph.tensors, stored_tensor_json)},
+          {"operators", array_of(graph.operators, operator_json)}};
+}
+
+Json signature_json(const tflite::SignatureDef& signature) {
+  return {{"name", signature.name},
+          {"subgraph", signature.subgraph},
+          {"inputs", signature.inputs},
+          {"outputs", signature.outputs}};
 }
 
 Json step_json(const StepProfile& step) {
@@ -220,6 +251,16 @@ void print_json(const ModelSummary& summary) {
          {"weight_bytes", summary.weight_bytes},
          {"flops", summary.flops ? Json(*summary.flops) : Json()},
          {"obstacles", summary.obstacles}});
+}
+
+void print_json(const tflite::File& file) {
+  Json sizes = Json::object();
+  for (const auto& [name, bytes] : file.metadata()) sizes[name] = bytes.size();
+  print({{"version", file.version()},
+         {"description", file.description()},
+         {"subgraphs", array_of(file.subgraphs(), subgraph_json)},
+         {"signatures", array_of(file.signatures(), signature_json)},
+         {"metadata_bytes", sizes}});
 }
 
 void print_json(const std::vector<DeviceInfo>& devices) {

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "runnel/info.hpp"
+#include "runnel/tflite.hpp"
 
 namespace runnel::cli {
 
@@ -21,6 +22,7 @@ void print_json(const CompileReport& report);
 void print_json(const CheckReport& report);
 void print_json(const TestReport& report);
 void print_json(const ModelSummary& summary);
+void print_json(const tflite::File& file);
 void print_json(const std::vector<DeviceInfo>& devices);
 
 /// In Chrome's trace event format.

@@ -31,6 +31,12 @@ void print_table(std::string_view alignment, const std::vector<Row>& rows) {
   }
 }
 
+void print_section(std::string_view title, std::string_view alignment, const std::vector<Row>& rows) {
+  if (rows.empty()) return;
+  fmt::print("{}\n", title);
+  print_table(alignment, rows);
+}
+
 std::string shortened(std::string_view text, size_t width) {
   const bool is_too_long = width_of(text) > width;
   std::string line;

@@ -12,6 +12,8 @@ using Row = std::vector<std::string>;
 
 /// Prints indented rows. `alignment` has '<' or '>' for each column.
 void print_table(std::string_view alignment, const std::vector<Row>& rows);
+/// A table under a title, or nothing if it has no rows.
+void print_section(std::string_view title, std::string_view alignment, const std::vector<Row>& rows);
 
 /// The text on one line of at most `width` characters.
 std::string shortened(std::string_view text, size_t width);

@@ -94,7 +94,7 @@ Expr real_filters(const Call& call, int index, const Integers& order, int64_t ch
 
 Expr real_bias(const Call& call, int bias, int activations, int weights) {
   if (!call.has_input(bias)) return {};
-  const Expr stored = flatten(call.input(bias));
+  Expr stored = flatten(call.input(bias));
   const TensorDef& x = call.input_tensor(activations);
   if (!is_quantized(x) || !is_quantized(call.input_tensor(weights))) return stored;
   std::vector<float> units = call.input_tensor(weights).quantization.scale;

@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "base/dtype.h"
+#include "base/elements.h"
 #include "base/error.h"
-#include "runnel/quantization.hpp"
 #include "tflite/sparse.h"
 
 namespace runnel::tflite {
@@ -132,8 +132,10 @@ onnx::TensorPtr read_constant(const StoredModel& model, int subgraph, TensorId i
 }
 
 onnx::TensorPtr zeros_for(const TensorDef& tensor) {
-  const Tensor zeros = Tensor::zeros(element_type(tensor), stored_shape(tensor));
-  return std::make_shared<StoredTensor>(is_quantized(tensor) ? quantize(describe(tensor), zeros) : zeros);
+  const Shape shape = stored_shape(tensor);
+  if (!is_quantized(tensor)) return std::make_shared<StoredTensor>(Tensor::zeros(element_type(tensor), shape));
+  const Tensor zero = tensor_of<int64_t>(tensor.dtype, {}, {quantization_of(tensor).zero_point[0]});
+  return std::make_shared<StoredTensor>(zero.strided(shape, Shape::filled(shape.rank(), 0)).clone());
 }
 
 }  // namespace runnel::tflite

@@ -191,6 +191,10 @@ def test_the_command_describes_signatures_and_scales(tmp_path):
     )
     assert report["inputs"][0]["quantization"] == {"scale": [0.5], "zero_point": [-3], "axis": 0}
     assert "scale 0.5, zero point -3; tensor x" in command("info", path).stdout
+    (graph, _) = command_json("info", path, "--stored")["subgraphs"]
+    assert graph["operators"] == [{"name": "MUL", "is_custom": False, "inputs": [0, 1], "outputs": [2]}]
+    assert graph["tensors"][1]["quantization"]["scale"] == [0.25]
+    assert "MUL  0, 1 -> 2" in command("info", path, "--stored").stdout
     assert "a, b" in command_error("run", path, "1")
     assert command_json("run", path, "--signature", "a", "x=1")["outputs"][0]["values"] == [23, 23]
 

@@ -15,7 +15,7 @@ Expr concatenation(const Call& call) {
         is_quantized(call.input_tensor(i)) && is_quantized(output) && !same_codes(call.input_tensor(i), output);
     parts.push_back(differs ? call.result(call.real(i)) : call.input(i));
   }
-  const Expr whole = concat(parts, options.axis());
+  Expr whole = concat(parts, options.axis());
   if (options.activation() == schema::Activation::NONE) return whole;
   return call.result(decode(whole, output), options.activation());
 }
