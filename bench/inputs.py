@@ -1,11 +1,13 @@
 """Seeded inputs. A workload's runs go through its list of feeds in a cycle."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from PIL import Image, ImageOps
 
 Array = NDArray[Any]
 Feed = dict[str, Array]
@@ -71,3 +73,15 @@ def tokens(batch: int, lengths: Sequence[int]) -> MakeFeeds:
         }
         for length in random.permutation(lengths)
     ]
+
+
+def photographs(size: int) -> list[Array]:
+    """Square crops of the pictures in $RUNNEL_TEST_MODELS, as ImageNet's classifiers take them."""
+    mean, deviation = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+    folder = os.environ.get("RUNNEL_TEST_MODELS")
+    crops = [
+        ImageOps.fit(Image.open(path).convert("RGB"), (size, size), bleed=bleed, centering=(across, 0.5))
+        for path in (sorted(Path(folder).glob("samples/*.png")) if folder else [])
+        for bleed, across in [(0, 0), (0, 1), (0.1, 0.5), (0.2, 0.5)]
+    ]
+    return [((np.asarray(crop) / 255 - mean) / deviation).transpose(2, 0, 1)[None].astype(np.float32) for crop in crops]

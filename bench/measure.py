@@ -53,9 +53,9 @@ def _qualify(workload: Workload, path: Path, method: Method, workers: ExitStack,
     feeds = workload.feeds()
     expected: list[object] | None = None
     contestants = []
-    for runtime in [*PEERS, RUNNEL]:
+    for runtime in dict.fromkeys([*PEERS, *method.runtimes]):
         # A peer that was not chosen still runs, untimed, if it is needed as the reference.
-        if runtime not in method.runtimes and (expected is not None or runtime is RUNNEL):
+        if runtime not in method.runtimes and expected is not None:
             continue
         if path.suffix not in runtime.formats:
             result.outcomes[runtime] = Failure(Problem.OTHER_FORMAT, "")

@@ -49,6 +49,7 @@ SOURCES: dict[str, Writer] = {
     "mobilenet_v2_qdq_int8": quantized("static_classifier", "mobilenet_v2"),
     "minilm_dynamic_int8": quantized("dynamic", "minilm"),
     "bert_base_dynamic_int8": quantized("dynamic", "bert_base"),
+    **{f"{name}_float16": quantized("float16", name) for name in ["resnet50", "bert_base", "minilm"]},
     "gpt2": export("decoder", "openai-community/gpt2", DECODERS),
     "smollm2": export("decoder", SMOLLM2, DECODERS),
     "smollm2_float16": export("float16_decoder", SMOLLM2, DECODERS),

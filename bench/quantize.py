@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+import onnx
 from onnxruntime import quantization  # type: ignore[import-untyped, unused-ignore]
 from onnxruntime.quantization.matmul_nbits_quantizer import (  # type: ignore[import-untyped, unused-ignore]
     MatMulNBitsQuantizer,
 )
+from onnxruntime.transformers.float16 import convert_float_to_float16  # type: ignore[import-untyped, unused-ignore]
 
 from bench.inputs import Feed, normal
 
@@ -49,3 +51,8 @@ def _blocks(path: Path, source: Path, bits: int) -> None:
     quantizer = MatMulNBitsQuantizer(str(source), bits=bits, block_size=32, is_symmetric=True, accuracy_level=4)
     quantizer.process()
     quantizer.model.save_model_to_file(str(path))
+
+
+def float16(path: Path, source: Path) -> None:
+    """All but the inputs and outputs."""
+    onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), path)

@@ -44,8 +44,8 @@ class Result:
         outcome = self.outcomes.get(runtime)
         return outcome if isinstance(outcome, Timing) else None
 
-    def speedup(self, peers: Iterable[Runtime]) -> float | None:
-        """How many times as fast Runnel is as the fastest of `peers`, by median."""
-        ours = self.timing(RUNNEL)
+    def speedup(self, peers: Iterable[Runtime], runtime: Runtime = RUNNEL) -> float | None:
+        """How many times as fast `runtime` is as the fastest of `peers`, by median."""
+        ours = self.timing(runtime)
         theirs = [timing.median_ms for peer in peers if (timing := self.timing(peer))]
         return min(theirs) / ours.median_ms if ours and theirs else None

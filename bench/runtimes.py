@@ -31,9 +31,9 @@ def import_runtime(module: str) -> ModuleType:
     return importlib.import_module(module)
 
 
-def _load_runnel(path: Path, threads: int, feeds: Sequence[Feed]) -> Run:
+def load_runnel(path: Path, threads: int, feeds: Sequence[Feed], precision: str = "full") -> Run:
     signature = tflite.signature_fed_by(path, feeds[0]) if path.suffix == ".tflite" else None
-    model = import_runtime("runnel").load(str(path), threads=threads, signature=signature)
+    model = import_runtime("runnel").load(str(path), threads=threads, precision=precision, signature=signature)
     run: Run = model.session().run if model.stateful else model.run
     return run
 
@@ -47,27 +47,27 @@ def _load_onnxruntime(path: Path, threads: int, _feeds: Sequence[Feed]) -> Run:
     return partial(onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"]).run, None)
 
 
-def _load_openvino(path: Path, threads: int, feeds: Sequence[Feed]) -> Run:
+def load_openvino(path: Path, threads: int, feeds: Sequence[Feed], precision: str = "f32") -> Run:
     core = import_runtime("openvino").Core()
     model = core.read_model(path)
     if len(feeds) == 1 and model.is_dynamic():
         # OpenVINO is fastest with static shapes, and the comparison is with each peer at its best.
         model.reshape({name: list(array.shape) for name, array in feeds[0].items() if array.ndim})
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",  # Otherwise it picks bf16 where the CPU has it.
+        "INFERENCE_PRECISION_HINT": precision,  # Unasked, it picks bf16 where the CPU has it.
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
     }
     return partial(core.compile_model(model, "CPU", settings).create_infer_request().infer, share_inputs=True)
 
 
-RUNNEL = Runtime("runnel", "Runnel", _load_runnel)
+RUNNEL = Runtime("runnel", "Runnel", load_runnel)
 ONNX_RUNTIME = Runtime("onnxruntime", "ONNX Runtime", _load_onnxruntime, formats=(".onnx",))
 LITERT = Runtime("ai_edge_litert", "LiteRT", tflite.load_litert, formats=(".tflite",))
 # The first peer that can run a model gives the expected outputs.
 PEERS = [
     ONNX_RUNTIME,
     LITERT,
-    Runtime("openvino", "OpenVINO", _load_openvino),
+    Runtime("openvino", "OpenVINO", load_openvino),
 ]
 RUNTIMES = [RUNNEL, *PEERS]

@@ -44,7 +44,7 @@ def _timing_row(result: Result) -> list[str]:
         result.workload,
         str(result.threads),
         *map(_outcome, result.outcomes.values()),
-        *(_ratio(result.speedup(peers)) for peers in BASELINES.values()),
+        *(ratio(result.speedup(peers)) for peers in BASELINES.values()),
         f"{ours.error:.0e}" if ours else ABSENT,
         next(runs, ABSENT),
     ]
@@ -61,7 +61,7 @@ def _summary(results: Sequence[Result]) -> str:
             worst = min(speedups, key=speedups.__getitem__)
             means = [_geometric_mean(list(_speedups(members, peers).values())) for peers in BASELINES.values()]
             compared = f"{len(speedups)} of {len(members)}"
-            rows.append([group, str(threads), compared, *map(_ratio, means), f"{_ratio(speedups[worst])} ({worst})"])
+            rows.append([group, str(threads), compared, *map(ratio, means), f"{ratio(speedups[worst])} ({worst})"])
     header = ["Group", "Threads", "Models", *(f"Geometric mean {name}" for name in BASELINES), "Worst vs fastest peer"]
     return markdown(header, rows) if rows else ""
 
@@ -77,15 +77,15 @@ def _geometric_mean(ratios: Sequence[float]) -> float | None:
 def _outcome(outcome: Timing | Failure) -> str:
     if isinstance(outcome, Failure):
         return outcome.problem.value
-    return f"{_three_digits(outcome.median_ms)} / {_three_digits(outcome.p99_ms)}"
+    return f"{three_digits(outcome.median_ms)} / {three_digits(outcome.p99_ms)}"
 
 
-def _three_digits(value: float) -> str:
+def three_digits(value: float) -> str:
     return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}"
 
 
-def _ratio(ratio: float | None) -> str:
-    return ABSENT if ratio is None else f"{ratio:.2f}x"
+def ratio(value: float | None) -> str:
+    return ABSENT if value is None else f"{value:.2f}x"
 
 
 def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
