@@ -51,10 +51,10 @@ class InferenceSession:
                 raise EPFail("only the CPU can run the model, and session.disable_cpu_ep_fallback forbids that")
             try:
                 self._model = runnel.load(self._source, device=device, threads=threads)
-            except runnel.DeviceError as error:
-                devices.warn_of_skipping(provider, error)
             except runnel.Error as error:
-                raise translated(error) from None
+                if device == "cpu" or not isinstance(error, runnel.DeviceError):
+                    raise translated(error) from None
+                devices.warn_of_skipping(provider, error)
             else:
                 self._provider = provider
                 return
