@@ -25,7 +25,8 @@ Geometry without_idle_columns(Stage stage, Shape input) {
 /// A chain made ready for particular sizes. A run only fills in addresses, so one thread uses it at a time.
 class PreparedChain {
  public:
-  PreparedChain(const Chain& chain, std::span<const WinogradWeights> derived, const EvalContext& operands)
+  PreparedChain(const Chain& chain, std::span<const WinogradWeights> derived, const Wires& inputs,
+                const EvalContext& operands)
       : chain_(chain) {
     std::vector<const StripLayer*> strips;
     Shape shape = operands.input(0).shape();
@@ -48,6 +49,11 @@ class PreparedChain {
 
     for (size_t i = 0; i < layers_.size(); ++i) bind_stage(i, operands);
     bind(data_.front().input.pixels, 0, operands);
+    const auto is_fixed = [&](const Binding& binding) {
+      return binding.input < std::ssize(inputs) && inputs[binding.input].is_constant();
+    };
+    set_addresses(operands);
+    std::erase_if(bindings_, is_fixed);
     output().pixels = any_rows_of(operands.output());
     for (size_t i = 0; i + 1 < layers_.size(); ++i) {
       const Geometry& made = layers_[i]->geometry();
@@ -65,10 +71,7 @@ class PreparedChain {
   }
 
   void run(const EvalContext& c) {
-    for (const Binding& binding : bindings_) {
-      const std::byte* address = c.input(binding.input).data();
-      std::memcpy(binding.pointer, static_cast<const void*>(&address), sizeof(address));
-    }
+    set_addresses(c);
     output().pixels.data = c.output().data();
     if (depth_first_) return depth_first_->run(std::span(data_).first(layers_.size()), c.run());
 
@@ -82,6 +85,13 @@ class PreparedChain {
     int input;
     void* pointer;
   };
+
+  void set_addresses(const EvalContext& c) const {
+    for (const Binding& binding : bindings_) {
+      const std::byte* address = c.input(binding.input).data();
+      std::memcpy(binding.pointer, static_cast<const void*>(&address), sizeof(address));
+    }
+  }
 
   Image& output() { return data_[layers_.size() - 1].output; }
 
@@ -144,7 +154,7 @@ class PreparedChain {
 
 class ChainStep final : public Step {
  public:
-  explicit ChainStep(const Chain& chain) : chain_(chain) {}
+  explicit ChainStep(const Chain& chain, Wires inputs = {}) : chain_(chain), inputs_(std::move(inputs)) {}
 
   Access reads(int input) const override {
     const auto is_parameter = [&](const Stage& stage) {
@@ -154,17 +164,19 @@ class ChainStep final : public Step {
   }
   Access writes() const override { return Access::kRows; }
 
-  std::optional<int> overwrites() const override { return overwritten; }
+  std::optional<int> overwrites() const override {
+    const int addend = chain_.stages.back().input(Stage::kAddend);
+    return addend < std::ssize(inputs_) && inputs_[addend] ? std::optional(addend) : std::nullopt;
+  }
 
   Task prepare(const EvalContext& operands) const override {
-    const auto prepared = std::make_shared<PreparedChain>(chain_, derived_, operands);
+    const auto prepared = std::make_shared<PreparedChain>(chain_, derived_, inputs_, operands);
     return {prepared->kernel(), [prepared](const EvalContext& c) { prepared->run(c); }};
   }
 
-  std::optional<int> overwritten;
-
  private:
   const Chain& chain_;
+  Wires inputs_;
   std::array<WinogradWeights, Chain::kMostStages> derived_;
 };
 
@@ -248,10 +260,7 @@ double Chain::flops(const InferContext& c, const Shape& /*output*/) const {
 }
 
 std::unique_ptr<const Step> make_step(const Target& /*target*/, const Chain& op, const Node& node) {
-  auto step = std::make_unique<ChainStep>(op);
-  const int addend = op.stages.back().input(Stage::kAddend);
-  if (node.input(addend)) step->overwritten = addend;
-  return step;
+  return std::make_unique<ChainStep>(op, node.inputs);
 }
 
 }  // namespace runnel::cpu

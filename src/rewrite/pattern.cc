@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/narrow_float.h"
+
 namespace runnel {
 
 struct Pattern::Term {
@@ -17,7 +19,9 @@ Pattern::Pattern(Test test, std::vector<Pattern> operands)
 Pattern::Pattern(double value)
     : Pattern([value](Wire wire) {
         constexpr double kTolerance = 2e-6;
-        return wire.scalar() && std::abs(*wire.scalar() - value) <= kTolerance * std::abs(value);
+        const float as_half = narrow_float_values(DType::kFloat16)[encode_narrow_float(DType::kFloat16, value)];
+        return wire.scalar() &&
+               (std::abs(*wire.scalar() - value) <= kTolerance * std::abs(value) || wire.scalar() == as_half);
       }) {}
 
 Pattern Pattern::any_of(std::vector<Pattern> alternatives) {

@@ -19,7 +19,7 @@ class Pattern {
   Pattern() : Pattern(nullptr) {}
   /// Matches a wire that passes `test`, and whose producer's inputs match `operands`; either way round if it commutes.
   explicit Pattern(Test test, std::vector<Pattern> operands = {});
-  /// Matches a scalar that is about `value`, as exporters round their constants.
+  /// Matches a scalar that is about `value`, as exporters round their constants, to float16 too.
   Pattern(double value);  // NOLINT(google-explicit-constructor)
 
   static Pattern any_of(std::vector<Pattern> alternatives);

@@ -218,7 +218,7 @@ struct CodeKernel {
       for (const int64_t start : p.runs) {
         for (int64_t k = start; k < start + run_bytes; k += kWord, b += kVectors * kLanes) {
           if (!kByColumn) keep_in_one_register(k);
-          if (!kByColumn) ahead.advance<lookaheads(kVectors, 1)>();
+          if (!kByColumn) ahead.advance<kRows, lookaheads(kVectors, 1)>(b, kVectors * kLanes);
           add_products(a, k, b, sums);
         }
       }

@@ -104,12 +104,11 @@ void widen(const WidenPanel& p) {
 template <class Weights, int kRows, int kVectors>
 HWY_INLINE void sum_words(const RowPointers<kRows>& a, const float* panel, Range words,
                           Vec (&totals)[kRows][kVectors]) {
-  constexpr int64_t kAhead = 1024;  // Words, or a page: the processor's own prefetching stops at each one's end.
   Vec sums[2][kRows][kVectors];
   RUNNEL_UNROLL for (int i = 0; i < 2 * kRows * kVectors; ++i) sums[i % 2][i / 2 % kRows][i / 2 / kRows] = zero();
   for (int64_t word = words.begin; word < words.end; ++word) {
     const float* b = panel + word * kVectors * kLanes;
-    RUNNEL_UNROLL for (int64_t i = 0; i < kVectors * kLanes; i += 16) __builtin_prefetch(b + kAhead + i);
+    prefetch_stream(b, kVectors * kLanes);
     RUNNEL_UNROLL for (int j = 0; j < Weights::kPerWord; ++j) {
       RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
         const Vec weight = Weights::template load<kVectors>(b, j, v);

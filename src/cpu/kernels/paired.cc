@@ -66,7 +66,7 @@ struct PairedKernel {
       int64_t k = 0;
       for (; k < whole_triples; k += 3, b += 3 * kVectors * kLanes) {
         keep_in_one_register(k);
-        ahead.advance<kLookaheadsPerTriple>();
+        ahead.advance<kRows, kLookaheadsPerTriple>(b, 3 * kVectors * kLanes);
         add_triple(a, k, b, sums);
       }
       for (; k < depth; ++k, b += kVectors * kLanes) add_products(a, k, b, sums);

@@ -33,7 +33,7 @@ struct PlainKernel {
       for (const int64_t start : p.runs) {
         for (int64_t k = start; k < start + run_length; ++k, b += kVectors * kLanes) {
           keep_in_one_register(k);
-          ahead.advance<lookaheads(kVectors, 1)>();
+          ahead.advance<kRows, lookaheads(kVectors, 1)>(b, kVectors * kLanes);
           add_products(a, k, b, sums);
         }
       }

@@ -36,7 +36,7 @@ struct ScaledKernel {
       int64_t k = 0;
       do {
         keep_in_one_register(k);
-        ahead.advance<lookaheads(kVectors, 1)>();
+        ahead.advance<kRows, lookaheads(kVectors, 1)>(b, kVectors * kLanes);
         Ints weights[kVectors];
         RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = load_ints(b + v * kLanes, Whole{});
         RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {

@@ -19,13 +19,22 @@ inline constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
 inline constexpr int kMostTileRows = 8;
 inline constexpr int64_t kWord = 4;
 
+/// Asks for what lies a page further on, since the processor's own prefetching stops at the end of each.
+HWY_INLINE void prefetch_stream(const float* now, int64_t floats) {
+  constexpr int64_t kPage = 1024;
+  RUNNEL_UNROLL for (int64_t i = 0; i < floats; i += 16) __builtin_prefetch(now + kPage + i);
+}
+
 /// Walks over memory that is needed next, a few bytes for each step of the arithmetic.
 struct Lookahead {
   const char* next;
   int64_t step;
 
-  template <int kTimes>
-  HWY_INLINE void advance() {
+  /// For a step of a tile that reads `floats` of the panel at `b`. One or two rows read a panel faster than the next
+  /// could arrive, and look just ahead of themselves instead.
+  template <int kRows, int kTimes>
+  HWY_INLINE void advance(const float* b, int64_t floats) {
+    if constexpr (kRows <= 2) return prefetch_stream(b, floats);
     RUNNEL_UNROLL for (int i = 0; i < kTimes; ++i) {
       __builtin_prefetch(next, 0, /*into the second level*/ 2);
       next += step;
