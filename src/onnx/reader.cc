@@ -1,11 +1,11 @@
-// Field numbers are those of onnx.proto.
 #include "onnx/reader.h"
 
 #include <bit>
+#include <utility>
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "onnx/extensions.h"
+#include "onnx/fields.h"
 #include "onnx/functions.h"
 #include "onnx/gradients.h"
 #include "onnx/protobuf.h"
@@ -22,17 +22,17 @@ int deeper(int depth) {
 std::string standard_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
 
 AxisInfo read_axis(const Bytes& message) {
-  enum : uint8_t { kValue = 1, kParam = 2 };
+  using enum TensorTypeProto::Field;
   AxisInfo axis;
   for_each_field(message, [&](const Field& field) {
-    if (field.number == kValue && field.integer() >= 0) axis.size = field.integer();  // Some exporters write -1.
-    if (field.number == kParam) axis.name = field.text();
+    if (field.number == kDimValue && field.integer() >= 0) axis.size = field.integer();  // Some exporters write -1.
+    if (field.number == kDimParam) axis.name = field.text();
   });
   return axis;
 }
 
 void read_tensor_type(const Bytes& message, TensorInfo& info) {
-  enum : uint8_t { kElementType = 1, kShape = 2, kDim = 1 };
+  using enum TensorTypeProto::Field;
   for_each_field(message, [&](const Field& field) {
     if (field.number == kElementType && field.integer() != 0) info.dtype = checked_dtype(field.integer());
     if (field.number != kShape) return;
@@ -44,7 +44,7 @@ void read_tensor_type(const Bytes& message, TensorInfo& info) {
 }
 
 TensorInfo read_type(const Bytes& message, int depth) {
-  enum : uint8_t { kTensor = 1, kSequence = 4, kMap = 5, kOptional = 9 };
+  using enum TypeProto::Field;
   TensorInfo info;
   const auto read_container = [&](TensorInfo::Kind kind, const Bytes& container) {
     info.kind = kind;
@@ -75,7 +75,7 @@ void check_quantization(const TensorInfo& info) {
 }
 
 TensorInfo read_value_info(const Bytes& message) {
-  enum : uint8_t { kName = 1, kType = 2 };
+  using enum ValueInfoProto::Field;
   TensorInfo info;
   for_each_field(message, [&](const Field& field) {
     if (field.number == kType) info = read_type(field.bytes(), 0);
@@ -84,10 +84,10 @@ TensorInfo read_value_info(const Bytes& message) {
   for_each_field(message, [&](const Field& field) {
     switch (field.number) {
       case kName: info.name = field.text(); break;
-      case extension::kAlias: info.alias = field.text(); break;
-      case extension::kScales: field.append_reals_to<float>(scales); break;
-      case extension::kZeroPoints: field.append_to(info.quantization.zero_point); break;
-      case extension::kAxis: info.quantization.axis = static_cast<int>(field.integer()); break;
+      case kAlias: info.alias = field.text(); break;
+      case kScales: field.append_reals_to<float>(scales); break;
+      case kZeroPoints: field.append_to(info.quantization.zero_point); break;
+      case kAxis: info.quantization.axis = static_cast<int>(field.integer()); break;
       default: break;
     }
   });
@@ -103,8 +103,8 @@ T& holding(Attribute& attribute) {
 
 /// A writer may leave out a value that is zero or empty, and then only the type says what it is.
 void default_to_type(Attribute& attribute, int64_t type) {
-  enum : uint8_t { kFloat = 1, kInt = 2, kString = 3, kFloats = 6, kInts = 7, kStrings = 8 };
-  switch (type) {
+  using enum AttributeType;
+  switch (std::in_range<uint8_t>(type) ? static_cast<AttributeType>(type) : kUndefined) {
     case kFloat: holding<double>(attribute); break;
     case kInt: holding<int64_t>(attribute); break;
     case kString: holding<std::string>(attribute); break;
@@ -116,7 +116,7 @@ void default_to_type(Attribute& attribute, int64_t type) {
 }
 
 std::pair<std::string, int64_t> read_opset(const Bytes& message) {
-  enum : uint8_t { kDomain = 1, kVersion = 2 };
+  using enum OperatorSetIdProto::Field;
   std::string domain;
   int64_t version = 1;
   for_each_field(message, [&](const Field& field) {
@@ -131,7 +131,7 @@ class GraphReader {
   explicit GraphReader(ExternalData& external) : external_(external) {}
 
   SourceGraph read_graph(const Bytes& message, int depth) {
-    enum : uint8_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15 };
+    using enum GraphProto::Field;
     SourceGraph graph;
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
@@ -154,16 +154,7 @@ class GraphReader {
 
   /// Adds the domains that only the function imports to `opsets`.
   Function read_function(const Bytes& message, Opsets& opsets) {
-    enum : uint8_t {
-      kName = 1,
-      kInput = 4,
-      kOutput = 5,
-      kNode = 7,
-      kOpset = 9,
-      kDomain = 10,
-      kDefault = 11,
-      kOverload = 13
-    };
+    using enum FunctionProto::Field;
     Function function;
     SourceGraph& body = function.body;
     for_each_field(message, [&](const Field& field) {
@@ -184,7 +175,7 @@ class GraphReader {
 
  private:
   NodePtr read_node(const Bytes& message, int position, int depth) {
-    enum : uint8_t { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7, kOverload = 8 };
+    using enum NodeProto::Field;
     auto node = std::make_shared<SourceNode>(SourceNode{.position = position});
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
@@ -194,7 +185,7 @@ class GraphReader {
         case kOpType: node->op_type = field.text(); break;
         case kAttribute: node->attributes.push_back(read_attribute(field.bytes(), depth)); break;
         case kOverload: node->overload = field.text(); break;
-        case extension::kPosition: node->position = static_cast<int>(field.integer()); break;
+        case kPosition: node->position = static_cast<int>(field.integer()); break;
         case kDomain: node->domain = standard_domain(field.text()); break;
         default: break;
       }
@@ -203,21 +194,7 @@ class GraphReader {
   }
 
   Attribute read_attribute(const Bytes& message, int depth) {
-    enum : uint8_t {
-      kName = 1,
-      kF,
-      kI,
-      kS,
-      kT,
-      kG,
-      kFloats,
-      kInts,
-      kStrings,
-      kTypeProto = 14,
-      kType = 20,
-      kReference,
-      kSparseTensor
-    };
+    using enum AttributeProto::Field;
     Attribute attribute;
     int64_t type = 0;
     for_each_field(message, [&](const Field& field) {
@@ -235,8 +212,8 @@ class GraphReader {
         case kFloats: field.append_reals_to<float>(holding<std::vector<double>>(attribute)); break;
         case kInts: field.append_to(holding<std::vector<int64_t>>(attribute)); break;
         case kStrings: holding<std::vector<std::string>>(attribute).push_back(field.text()); break;
-        case extension::kDouble: attribute.value = std::bit_cast<double>(field.fixed64()); break;
-        case extension::kDoubles: field.append_reals_to<double>(holding<std::vector<double>>(attribute)); break;
+        case kDouble: attribute.value = std::bit_cast<double>(field.fixed64()); break;
+        case kDoubles: field.append_reals_to<double>(holding<std::vector<double>>(attribute)); break;
         default: break;
       }
     });
@@ -250,15 +227,7 @@ class GraphReader {
 }  // namespace
 
 SourceModel read_model(const Bytes& bytes, ExternalData external) {
-  enum : uint8_t {
-    kIrVersion = 1,
-    kProducer = 2,
-    kProducerVersion = 3,
-    kGraph = 7,
-    kOpset = 8,
-    kMetadata = 14,
-    kFunction = 25
-  };
+  using enum ModelProto::Field;
   SourceModel model;
   bool has_graph = false;
   std::vector<Bytes> stored_functions;
@@ -274,7 +243,7 @@ SourceModel read_model(const Bytes& bytes, ExternalData external) {
         break;
       }
       case kMetadata: model.metadata.insert(read_entry(field.bytes())); break;
-      case extension::kVariable: model.variables.push_back(read_tensor(field.bytes(), external).tensor); break;
+      case kVariable: model.variables.push_back(read_tensor(field.bytes(), external).tensor); break;
       case kGraph:
         model.graph = GraphReader(external).read_graph(field.bytes(), 0);
         has_graph = true;

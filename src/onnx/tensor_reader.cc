@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/strided.h"
+#include "onnx/fields.h"
 #include "onnx/protobuf.h"
 
 namespace runnel::onnx {
@@ -23,20 +24,7 @@ struct TensorFields {
   bool is_external = false;
 };
 
-enum TensorField : uint8_t {
-  kDims = 1,
-  kDataType = 2,
-  kFloatData = 4,
-  kInt32Data = 5,
-  kStringData = 6,
-  kInt64Data = 7,
-  kName = 8,
-  kRawData = 9,
-  kDoubleData = 10,
-  kUint64Data = 11,
-  kExternalData = 13,
-  kDataLocation = 14,
-};
+using enum TensorProto::Field;
 
 TensorFields read_fields(const Bytes& message) {
   TensorFields fields;
@@ -136,9 +124,11 @@ DType checked_dtype(int64_t number) {
 }
 
 std::pair<std::string, std::string> read_entry(const Bytes& message) {
+  using enum StringStringEntryProto::Field;
   std::pair<std::string, std::string> entry;
   for_each_field(message, [&](const Field& field) {
-    if (field.number <= 2) (field.number == 1 ? entry.first : entry.second) = field.text();
+    if (field.number == kKey) entry.first = field.text();
+    if (field.number == kValue) entry.second = field.text();
   });
   return entry;
 }

@@ -1,4 +1,3 @@
-// Field numbers are those of onnx.proto.
 #include "onnx/writer.h"
 
 #include <algorithm>
@@ -10,7 +9,7 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/range.h"
-#include "onnx/extensions.h"
+#include "onnx/fields.h"
 #include "onnx/gradients.h"
 
 namespace runnel::onnx {
@@ -33,23 +32,24 @@ void add_small_message(Message& parent, uint32_t field, const Fill& fill) {
 
 void add_entry(Message& parent, uint32_t field, const std::string& key, const std::string& value) {
   Message entry(parent, field);
-  entry.add_string(1, key);
-  entry.add_string(2, value);
+  entry.add_string(StringStringEntryProto::kKey, key);
+  entry.add_string(StringStringEntryProto::kValue, value);
 }
 
 void write_shape(Message& message, const std::vector<AxisInfo>& shape) {
-  enum : uint8_t { kDim = 1, kValue = 1, kParam = 2 };
+  using enum TensorTypeProto::Field;
   for (const AxisInfo& axis : shape) {
     add_small_message(message, kDim, [&](Message& dim) {
-      if (axis.size) return dim.add_int64(kValue, *axis.size);
-      if (!axis.name.empty()) dim.add_string(kParam, axis.name);
+      if (axis.size) return dim.add_int64(kDimValue, *axis.size);
+      if (!axis.name.empty()) dim.add_string(kDimParam, axis.name);
     });
   }
 }
 
 void write_type(Message& message, const TensorInfo& info) {
-  constexpr std::array<uint32_t, 4> kFieldOfKind = {1, 4, 5, 9};  // Tensor, sequence, map and optional.
-  enum : uint8_t { kElementType = 1, kShape = 2 };
+  constexpr std::array<uint32_t, 4> kFieldOfKind = {TypeProto::kTensor, TypeProto::kSequence, TypeProto::kMap,
+                                                    TypeProto::kOptional};
+  using enum TensorTypeProto::Field;
   add_small_message(message, kFieldOfKind.at(static_cast<size_t>(info.kind)), [&](Message& type) {
     const bool is_map = info.kind == TensorInfo::Kind::kMap;
     if (is_map || info.kind == TensorInfo::Kind::kTensor) type.add_int32(kElementType, static_cast<int>(info.dtype));
@@ -83,7 +83,7 @@ class ModelWriter {
   ModelWriter(Dialect dialect, PlaceTensor place) : is_exact_(dialect == Dialect::kExact), place_(place) {}
 
   std::string write(const SourceModel& model) {
-    enum : uint8_t { kIrVersion = 1, kProducer = 2, kGraph = 7, kOpset = 8, kMetadata = 14 };
+    using enum ModelProto::Field;
     const Opsets opsets = is_exact_ ? model.opsets : opsets_of_all_domains(model);
     Message message(bytes_);
     message.add_int64(kIrVersion, std::max(model.ir_version, is_exact_ ? 0 : least_ir_version(opsets.at(""))));
@@ -91,12 +91,12 @@ class ModelWriter {
     write_graph({message, kGraph}, model.graph);
     for (const auto& [domain, version] : opsets) {
       Message opset(message, kOpset);
-      opset.add_string(1, domain);
-      opset.add_int64(2, version);
+      opset.add_string(OperatorSetIdProto::kDomain, domain);
+      opset.add_int64(OperatorSetIdProto::kVersion, version);
     }
     for (const auto& [key, value] : model.metadata) add_entry(message, kMetadata, key, value);
     for (const TensorPtr& variable : model.variables) {
-      if (is_exact_) write_tensor({message, extension::kVariable}, "", *variable);
+      if (is_exact_) write_tensor({message, kVariable}, "", *variable);
     }
     make_room(0);
     return std::move(bytes_);
@@ -109,7 +109,7 @@ class ModelWriter {
   }
 
   void write_graph(Message message, const SourceGraph& graph) {
-    enum : uint8_t { kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12 };
+    using enum GraphProto::Field;
     // Several nodes may stand for one operator of another format, but ONNX Runtime refuses a name that repeats.
     std::unordered_set<std::string> names;
     for (const NodePtr& node : is_exact_ ? graph.nodes : needed_nodes(graph)) {
@@ -124,21 +124,21 @@ class ModelWriter {
   }
 
   void write_value_info(Message message, const TensorInfo& info) const {
-    enum : uint8_t { kName = 1, kType = 2 };
+    using enum ValueInfoProto::Field;
     message.add_string(kName, info.name);
     if (info.kind != TensorInfo::Kind::kTensor || info.dtype != DType::kUndefined || info.shape) {
       add_small_message(message, kType, [&](Message& type) { write_type(type, info); });
     }
     if (!is_exact_) return;
     const auto& [scales, zero_points, axis] = info.quantization;
-    if (!info.alias.empty()) message.add_string(extension::kAlias, info.alias);
-    message.add_packed_float(extension::kScales, scales.begin(), scales.end());
-    message.add_packed_int64(extension::kZeroPoints, zero_points.begin(), zero_points.end());
-    if (axis != 0) message.add_int64(extension::kAxis, axis);
+    if (!info.alias.empty()) message.add_string(kAlias, info.alias);
+    message.add_packed_float(kScales, scales.begin(), scales.end());
+    message.add_packed_int64(kZeroPoints, zero_points.begin(), zero_points.end());
+    if (axis != 0) message.add_int64(kAxis, axis);
   }
 
   void write_node(Message message, const SourceNode& node, const std::string& name) {
-    enum : uint8_t { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7 };
+    using enum NodeProto::Field;
     for (const std::string& input : node.inputs) message.add_string(kInput, input);
     for (const std::string& output : node.outputs) message.add_string(kOutput, output);
     if (!name.empty()) message.add_string(kName, name);
@@ -151,93 +151,74 @@ class ModelWriter {
       write_attribute({message, kAttribute}, was_sparse ? "value" : attribute.name, attribute);
     }
     if (!node.domain.empty()) message.add_string(kDomain, node.domain);
-    if (is_exact_) message.add_int64(extension::kPosition, node.position);
+    if (is_exact_) message.add_int64(kPosition, node.position);
   }
 
   void write_attribute(Message message, const std::string& name, const Attribute& attribute) {
-    enum : uint8_t { kName = 1, kType = 20 };
-    message.add_string(kName, name);
-    const int type = std::visit([&](const auto& value) { return write_value(message, value); }, attribute.value);
-    message.add_int32(kType, type);
+    message.add_string(AttributeProto::kName, name);
+    const AttributeType type =
+        std::visit([&](const auto& value) { return write_value(message, value); }, attribute.value);
+    message.add_int32(AttributeProto::kType, static_cast<int>(type));
   }
 
   // Each of these writes an attribute's value, and gives its type.
-  enum ValueField : uint8_t { kF = 2, kI, kS, kT, kG, kFloats, kInts, kStrings, kTp = 14 };
-  enum ValueType : uint8_t {
-    kNone,
-    kFloat,
-    kInt,
-    kString,
-    kTensor,
-    kSubgraph,
-    kFloatList,
-    kIntList,
-    kStringList,
-    kTypeProto = 13
-  };
-
-  static ValueType write_value(Message& /*message*/, std::monostate /*nothing*/) { return kNone; }
-
-  static ValueType write_value(Message& message, int64_t value) {
-    message.add_int64(kI, value);
-    return kInt;
+  static AttributeType write_value(Message& /*message*/, std::monostate /*nothing*/) {
+    return AttributeType::kUndefined;
   }
 
-  ValueType write_value(Message& message, double value) const {
-    is_exact_ ? message.add_double(extension::kDouble, value) : message.add_float(kF, static_cast<float>(value));
-    return kFloat;
+  static AttributeType write_value(Message& message, int64_t value) {
+    message.add_int64(AttributeProto::kI, value);
+    return AttributeType::kInt;
   }
 
-  static ValueType write_value(Message& message, const std::string& value) {
-    message.add_string(kS, value);
-    return kString;
+  AttributeType write_value(Message& message, double value) const {
+    is_exact_ ? message.add_double(AttributeProto::kDouble, value)
+              : message.add_float(AttributeProto::kF, static_cast<float>(value));
+    return AttributeType::kFloat;
   }
 
-  ValueType write_value(Message& message, const TensorPtr& tensor) {
-    write_tensor({message, kT}, "", *tensor);
-    return kTensor;
+  static AttributeType write_value(Message& message, const std::string& value) {
+    message.add_string(AttributeProto::kS, value);
+    return AttributeType::kString;
   }
 
-  ValueType write_value(Message& message, const GraphPtr& graph) {
-    write_graph({message, kG}, *graph);
-    return kSubgraph;
+  AttributeType write_value(Message& message, const TensorPtr& tensor) {
+    write_tensor({message, AttributeProto::kT}, "", *tensor);
+    return AttributeType::kTensor;
   }
 
-  static ValueType write_value(Message& message, const TensorInfo& info) {
-    add_small_message(message, kTp, [&](Message& type) { write_type(type, info); });
-    return kTypeProto;
+  AttributeType write_value(Message& message, const GraphPtr& graph) {
+    write_graph({message, AttributeProto::kG}, *graph);
+    return AttributeType::kGraph;
   }
 
-  static ValueType write_value(Message& message, const std::vector<int64_t>& values) {
-    message.add_packed_int64(kInts, values.begin(), values.end());
-    return kIntList;
+  static AttributeType write_value(Message& message, const TensorInfo& info) {
+    add_small_message(message, AttributeProto::kTypeProto, [&](Message& type) { write_type(type, info); });
+    return AttributeType::kTypeProto;
   }
 
-  ValueType write_value(Message& message, const std::vector<double>& values) const {
+  static AttributeType write_value(Message& message, const std::vector<int64_t>& values) {
+    message.add_packed_int64(AttributeProto::kInts, values.begin(), values.end());
+    return AttributeType::kInts;
+  }
+
+  AttributeType write_value(Message& message, const std::vector<double>& values) const {
     if (is_exact_) {
-      message.add_packed_double(extension::kDoubles, values.begin(), values.end());
+      message.add_packed_double(AttributeProto::kDoubles, values.begin(), values.end());
     } else {
       const std::vector<float> floats(values.begin(), values.end());
-      message.add_packed_float(kFloats, floats.begin(), floats.end());
+      message.add_packed_float(AttributeProto::kFloats, floats.begin(), floats.end());
     }
-    return kFloatList;
+    return AttributeType::kFloats;
   }
 
-  static ValueType write_value(Message& message, const std::vector<std::string>& values) {
-    for (const std::string& value : values) message.add_string(kStrings, value);
-    return kStringList;
+  static AttributeType write_value(Message& message, const std::vector<std::string>& values) {
+    for (const std::string& value : values) message.add_string(AttributeProto::kStrings, value);
+    return AttributeType::kStrings;
   }
 
   void write_tensor(Message message, const std::string& name, const StoredTensor& tensor) {
-    enum : uint8_t {
-      kDims = 1,
-      kDataType = 2,
-      kStringData = 6,
-      kName = 8,
-      kRawData = 9,
-      kExternalData = 13,
-      kDataLocation
-    };
+    using enum TensorProto::Field;
     for (const int64_t size : tensor.shape()) message.add_int64(kDims, size);
     message.add_int32(kDataType, static_cast<int>(tensor.dtype()));
     if (!name.empty()) message.add_string(kName, name);
@@ -255,7 +236,7 @@ class ModelWriter {
     } else if (const Bytes raw = tensor.bytes(); raw.size() != 0) {
       make_room(raw.size());
       raw.check();
-      message.add_bytes(kRawData, raw.text().data(), raw.size());
+      message.add_bytes(kRawData, reinterpret_cast<const char*>(raw.data()), raw.size());
       raw.release_pages();
     }
   }
