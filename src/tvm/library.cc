@@ -3,11 +3,14 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <link.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 
 #include <cstring>
+#include <deque>
 #include <map>
+#include <mutex>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "tvm/host.h"
 #include "tvm/serialized.h"
@@ -28,14 +31,27 @@ std::string machine_name(int machine) {
   return kNames.contains(machine) ? kNames.at(machine) : fmt::format("ELF machine {}", machine);
 }
 
-/// `dlopen` would hand back a library of that name that is still open, even if the file has been replaced since. So the
-/// file's number is spelled into its path, in steps that lead nowhere.
-std::string path_unique_to_file(const fs::path& path) {
-  struct stat status{};
-  stat(path.c_str(), &status);
-  std::string spelled = fs::absolute(path).parent_path().string() + "/";
-  for (ino_t bits = status.st_ino; bits != 0; bits /= 2) spelled += bits % 2 == 0 ? "/" : "./";
-  return spelled + path.filename().string();
+bool is_open(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  return handle != nullptr && dlclose(handle) == 0;
+}
+
+/// A library that is open already may point to another host, or be an older file of that name. A copy in memory, under
+/// a name that nothing else has, is this caller's alone.
+void* open_unshared(const fs::path& path) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  std::string name = fs::absolute(path).string();
+  std::deque<Descriptor> copies;
+  while (is_open(name)) {
+    const Descriptor& copy = copies.emplace_back(copies.empty() ? memfd_create("tvm", MFD_CLOEXEC) : dup(*copies[0]));
+    if (!copy) fail(ErrorCode::kFile, "cannot copy \"{}\": {}", path.string(), last_system_error());
+    name = fmt::format("/proc/self/fd/{}", *copy);
+  }
+  std::error_code error;
+  if (!copies.empty()) fs::copy_file(path, name, fs::copy_options::overwrite_existing, error);
+  if (error) fail(ErrorCode::kFile, "cannot copy \"{}\": {}", path.string(), error.message());
+  return dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
 }
 
 }  // namespace
@@ -61,7 +77,7 @@ std::optional<std::string> fault_of_library(const fs::path& path) {
 }
 
 Library::Library(const fs::path& path) : name_(path.filename().string()) {
-  void* handle = dlopen(path_unique_to_file(path).c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* handle = open_unshared(path);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): each thread has its own message.
   if (handle == nullptr) fail(ErrorCode::kUnsupported, "cannot open \"{}\": {}", path.string(), dlerror());
   handle_ = {handle, dlclose};

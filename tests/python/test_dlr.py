@@ -176,6 +176,18 @@ def test_inputs_and_weights_keep_what_they_are_set_to(artifact):
         assert_array_equal(found, expected)
 
 
+def test_libdlr_and_the_python_module_can_open_one_artifact(artifact):
+    first, model, *others = (
+        Model(artifact),
+        runnel.load(artifact, trust_native_code=True),
+        Model(artifact),
+        Model(artifact),
+    )
+    assert_classified(*model.run(X).values())
+    for each in [first, *others]:
+        assert_classified(*each.run(x=X))
+
+
 def test_every_way_to_read_an_output(artifact):
     model = Model(artifact)
     address = model.get("GetDLROutputPtr", c.c_void_p, 1)
