@@ -113,9 +113,9 @@ std::shared_ptr<LoadedModel> compile_entry_point(EntryPoint entry_point, const L
     const BudgetScope budget(&model->budget);
     model->constants = std::make_shared<ConstantCache>(usable_constants(entry_point.packed, *model));
     const ConstantCache::Scope constants(model->constants);
-    const std::shared_ptr<const Graph> graph = onnx::lower(source);
+    std::shared_ptr<const Graph> graph = onnx::lower(source);
     model->signature = signature_of(source, *graph);
-    model->executable = model->device->compile(graph);
+    model->executable = model->device->compile(std::move(graph));
   } catch (const Error& error) {
     // With no input in play, an operator that objects to its operands shows a fault in the model.
     throw Error(error.code() == ErrorCode::kInvalidArgument ? ErrorCode::kInvalidModel : error.code(), error.what());

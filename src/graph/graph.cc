@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "base/elements.h"
 #include "graph/infer.h"
@@ -23,6 +24,18 @@ std::string identity_of(const Tensor& tensor) {
   bytes.append(reinterpret_cast<const char*>(tensor.shape().begin()), tensor.rank() * sizeof(int64_t));
   bytes.append(tensor.data<char>(), tensor.byte_size());
   return bytes;
+}
+
+/// Applies `change` to a wire, and with a count of 1 to the inputs of each producer for which it returns true.
+template <class Change>
+void spread(Wire wire, int count, const Change& change) {
+  if (!wire || count == 0 || !change(wire, count)) return;
+  for (Wires todo = wire.producer()->inputs; !todo.empty();) {
+    const Wire next = todo.back();
+    todo.pop_back();
+    if (next && change(next, 1))
+      todo.insert(todo.end(), next.producer()->inputs.begin(), next.producer()->inputs.end());
+  }
 }
 
 bool is_impure_op(const Op& op) { return op.traits().impure || std::ranges::any_of(op.subgraphs(), &Graph::is_impure); }
@@ -185,34 +198,23 @@ std::vector<const Node*> Graph::nodes() const {
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it changes this graph's nodes.
 void Graph::hold(Wire wire, int count) {
-  for (std::vector<std::pair<Wire, int>> todo = {{wire, count}}; !todo.empty();) {
-    const auto [next, added] = todo.back();
-    todo.pop_back();
-    if (!next || added == 0) continue;
+  spread(wire, count, [](Wire next, int added) {
     next.edge_->uses += added;
     Node* node = next.edge_->producer;
-    if (node == nullptr) continue;
-    const bool was_live = node->holds > 0;
-    node->holds += added;
-    if (was_live) continue;
-    for (const Wire& input : node->inputs) todo.emplace_back(input, 1);
-  }
+    return node != nullptr && std::exchange(node->holds, node->holds + added) <= 0;
+  });
 }
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it changes this graph's nodes.
 void Graph::release(Wire wire, int count, FunctionRef<void(const Node&)> on_death) {
-  for (std::vector<std::pair<Wire, int>> todo = {{wire, count}}; !todo.empty();) {
-    const auto [next, removed] = todo.back();
-    todo.pop_back();
-    if (!next || removed == 0) continue;
+  spread(wire, count, [&](Wire next, int removed) {
     next.edge_->uses -= removed;
     Node* node = next.edge_->producer;
-    if (node == nullptr) continue;
+    if (node == nullptr) return false;
     node->holds -= removed;
-    if (node->holds != 0) continue;
-    on_death(*node);
-    for (const Wire& input : node->inputs) todo.emplace_back(input, 1);
-  }
+    if (node->holds == 0) on_death(*node);
+    return node->holds == 0;
+  });
 }
 
 void Graph::reassign_origins(int first_id, const std::shared_ptr<const Origin>& origin) {

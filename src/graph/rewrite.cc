@@ -4,6 +4,7 @@
 
 #include "graph/infer.h"
 #include "graph/rewrite_log.h"
+#include "graph/sources.h"
 
 namespace runnel {
 namespace {
@@ -11,6 +12,9 @@ namespace {
 // Rules that undo each other would otherwise never stop. Every graph on the way is a right one.
 constexpr int kMostPasses = 8;
 constexpr int kMostRulesAtOneNode = 32;
+
+/// Rules look at nodes with one result, and have nothing to do to a literal.
+bool is_open_to_rules(const Node& node) { return node.outputs.size() == 1 && node.op.as<Literal>() == nullptr; }
 
 /// Builds the new graph of one pass.
 class Rebuilder {
@@ -56,7 +60,7 @@ class Rebuilder {
   }
 
   Wire apply_first_rule(const Node& node, int uses) {
-    if (node.outputs.size() != 1) return {};
+    if (!is_open_to_rules(node)) return {};
     for (const Rule& rule : rules_) {
       const int first_new = graph_->node_count();
       const Wire replacement = rule.apply(node);
@@ -119,7 +123,7 @@ bool has_match(const Graph& graph, std::span<const Rule> rules) {
       const Wire replacement = rule.apply(*node);
       return replacement && replacement != node->output();
     };
-    return node->outputs.size() == 1 && std::ranges::any_of(rules, matches);
+    return is_open_to_rules(*node) && std::ranges::any_of(rules, matches);
   });
 }
 

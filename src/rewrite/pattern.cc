@@ -11,6 +11,12 @@ struct Pattern::Term {
   Test test;
   std::vector<Pattern> operands;
   std::vector<Pattern> alternatives{};
+
+  /// Looks at the wire alone, which turns most of them away cheaply.
+  bool admits(Wire wire) const {
+    if (alternatives.empty()) return !test || test(wire);
+    return std::ranges::any_of(alternatives, [&](const Pattern& each) { return each.term_->admits(wire); });
+  }
 };
 
 Pattern::Pattern(Test test, std::vector<Pattern> operands)
@@ -41,7 +47,7 @@ Wire Match::operator[](const Pattern& part) const {
 bool Match::match(const Pattern& pattern, Wire wire, Rest rest) {
   const Pattern::Term& term = *pattern.term_;
   if (const Wire bound = (*this)[pattern]) return bound == wire && rest();
-  if (!wire || (term.test && !term.test(wire))) return false;
+  if (!wire || !term.admits(wire)) return false;
 
   bindings_.emplace_back(&term, wire);
   bool matched = false;
