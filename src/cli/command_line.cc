@@ -118,7 +118,7 @@ void add_run(CLI::App& app, Invocation& invocation) {
 void add_info(CLI::App& app, Invocation& invocation) {
   const auto path = std::make_shared<std::string>();
   CLI::App& command = add_command(app, "info", "Describe a model, even one that cannot run", invocation);
-  command.add_option("model", *path, "An ONNX, TFLite or .runnel file")->required()->type_name("FILE");
+  command.add_option("model", *path, "An ONNX, TFLite or .runnel file, or a TVM folder")->required()->type_name("FILE");
   const auto picture = std::make_shared<std::string>();
   command.add_option("--graph", *picture, "Draw the compiled graph, as .svg or .dot")->type_name("FILE");
   const auto drawn = std::make_shared<LoadOptions>();

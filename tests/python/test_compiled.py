@@ -157,6 +157,15 @@ def test_a_file_of_version_1_opens(device):
     assert_allclose(model.run(x)["y"], np.maximum(x @ w + 1, 0) / 2, atol=1e-3)
 
 
+def test_a_file_of_version_1_keeps_what_onnx_lacks():
+    """It was saved from a TFLite model that adds to a variable, or decodes and pads symmetrically."""
+    path = ROOT / "tests" / "data" / "version_1_tflite.runnel"
+    session, decode = runnel.load(path, signature="add").session(), runnel.load(path, signature="decode")
+    assert [session.run({"amount": f32([1, 2])})["total"].tolist() for _ in range(2)] == [[11, 22], [12, 24]]
+    assert [(info.name, info.scale, info.zero_point) for info in decode.inputs] == [("codes", 0.5, 3)]
+    assert_array_equal(decode.run(np.int8([1, 5]))["padded"], [-1, -1, 1, 1])
+
+
 def test_the_file_may_be_replaced_or_deleted(products, tmp_path):
     models = [runnel.load(products.source), runnel.load(products.compiled)]
     load(DOUBLE).save(products.compiled)
