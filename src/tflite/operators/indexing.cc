@@ -90,12 +90,17 @@ Translator unsorted_segments(const char* reduction, double of_floats, double of_
   };
 }
 
+/// Unlike ONNX's, it has no class for a negative index.
 Expr one_hot(const Call& call) {
-  const Expr depth = as_scalar(call.sizes(1));
-  const Expr indices = as_int64(call.input(0));
-  const Expr values = concat({flatten(call.input(3)), flatten(call.input(2))});
-  return node("OneHot", {where(less(indices, 0), depth, indices), depth, values},
-              {{"axis", call.options<schema::OneHotOptions>().axis()}});
+  constexpr int64_t kExactInFloat = 1 << 24;
+  const int64_t axis = call.options<schema::OneHotOptions>().axis();
+  const Expr indices = unsqueeze(call.input(0), {axis});
+  const Expr later_axes = axis < 0 ? call.list({-1 - axis}) : shape_of(shape_of(call.input(0))) - call.list({axis});
+  const Expr classes = reshape(iota(call.sizes(1)), concat({call.sizes(1), expand(call.list({1}), later_axes)}));
+  // Comparisons of floats fuse with what follows.
+  const DType dtype = call.is_stored(1) && call.integer(1) <= kExactInFloat ? DType::kFloat32 : DType::kInt64;
+  return where(node("Equal", {cast(indices, dtype), cast(classes, dtype)}), as_scalar(call.input(2)),
+               as_scalar(call.input(3)));
 }
 
 Expr on_diagonal(const Expr& rows, const Expr& columns) {
