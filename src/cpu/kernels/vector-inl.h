@@ -38,6 +38,14 @@ HWY_INLINE void keep_in_one_register(T& counter) {
   asm("" : "+r"(counter));
 }
 
+/// Stops the compiler from loading a vector again for each instruction that uses it.
+HWY_INLINE Vec in_register(Vec values) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(values.raw));
+#endif
+  return values;
+}
+
 /// Loads and stores whole vectors.
 struct Whole {
   static HWY_INLINE Vec load(const float* from) { return hn::LoadU(kTag, from); }

@@ -65,7 +65,7 @@ struct FixedTaps {
     RUNNEL_UNROLL for (int tap = 0; tap < kTaps; ++tap) weights[tap] = lanes.load(taps.row(tap));
     RUNNEL_UNROLL for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column) {
       if (!columns.has(column)) continue;
-      const Vec x = pick(lanes.load(columns.in(row, column)));
+      const Vec x = pick(in_register(lanes.load(columns.in(row, column))));
       RUNNEL_UNROLL for (int tap = column % kStride; tap < kTaps; tap += kStride) {
         const int pixel = (column - tap) / kStride;
         if (column >= tap && pixel < kPixels) sums[pixel] = hn::MulAdd(x, weights[tap], sums[pixel]);
@@ -141,17 +141,25 @@ HWY_NOINLINE void slide_inside_3x3(const WindowRow& w, int64_t first, int64_t en
             lanes.load(w.weights + (3 * r + tap) * w.extent.columns + channel);
       }
       const Vec bias = w.bias != nullptr ? lanes.load(w.bias + channel) : zero();
-      const auto add_column = [&](int64_t at, int tap, Vec sum) RUNNEL_INLINE {
-        RUNNEL_UNROLL for (int r = 0; r < 3; ++r) sum = hn::MulAdd(lanes.load(rows[r] + at), weights[r][tap], sum);
+      Vec column[3];
+      const auto load_column = [&](int64_t at) RUNNEL_INLINE {
+        RUNNEL_UNROLL for (int r = 0; r < 3; ++r) column[r] = in_register(lanes.load(rows[r] + at));
+      };
+      const auto add_column = [&](int tap, Vec sum) RUNNEL_INLINE {
+        RUNNEL_UNROLL for (int r = 0; r < 3; ++r) sum = hn::MulAdd(column[r], weights[r][tap], sum);
         return sum;
       };
-      Vec older = add_column(step, 1, add_column(0, 0, bias));
-      Vec newer = add_column(step, 0, bias);
+      load_column(0);
+      Vec older = add_column(0, bias);
+      load_column(step);
+      older = add_column(1, older);
+      Vec newer = add_column(0, bias);
       float* output = w.output.row(first) + channel;
       for (int64_t at = 2 * step, left = count; left > 0; at += step, output += output_step, --left) {
-        const Vec finished = add_column(at, 2, older);
-        older = add_column(at, 1, newer);
-        newer = add_column(at, 0, bias);
+        load_column(at);
+        const Vec finished = add_column(2, older);
+        older = add_column(1, newer);
+        newer = add_column(0, bias);
         lanes.store(clamp(finished, low, high), output);
       }
     });
