@@ -8,9 +8,11 @@ export PYTHONPATH="$PWD/$build/python"
 pytest="$python -m pytest -q --numprocesses ${2:-auto}"
 
 instruction_sets=$($python -c 'import runnel; print(runnel.devices()[0].details["instruction sets"].replace(",", ""))')
+echo "== C++ tests, which try each instruction set themselves"
+"$build/tests/runnel_tests" --gtest_brief=1
+
 for isa in $instruction_sets; do
-  echo "== Tests on $isa"
-  RUNNEL_ISA=$isa "$build/tests/runnel_tests" --gtest_brief=1
+  echo "== Python tests on $isa"
   RUNNEL_ISA=$isa $pytest -m "not any_isa"
 done
 

@@ -58,6 +58,14 @@ bool has_coded_input(const Node& node) {
          x.operand(1).dtype() == DType::kUint8 && x.operand(0).shape() == x.shape();
 }
 
+/// The zero points of a product's input: one in all, or else one for each row of the result.
+Wire zero_points_by_row(const Node& node) {
+  const Wire zero_points = node.input(0).operand(1);
+  Dims rows = node.output().shape();
+  rows.back() = 1;
+  return product(zero_points.shape()) == 1 ? zero_points : broadcast_to(zero_points, rows);
+}
+
 Wire code_chain(const Target& target, Stage stage, Wire codes, Wire zero_points, Wire packed) {
   stage.takes_codes = true;
   stage.has_constant_weights = packed.is_constant();
@@ -73,20 +81,14 @@ Wire matmul_as_chain(const Target& target, const Node& node) {
   if (node.op.as<MatMul>() == nullptr || !has_coded_input(node) || node.input(1).rank() != 2) return {};
   const std::optional<Weights> weights = weights_of(node, 1);
   const Wire x = node.input(0);
-  Wire zero_points = x.operand(1);
-  if (!weights || (zero_points.rank() > 0 && zero_points.dim(-1) != 1)) return {};
-  if (product(zero_points.shape()) != 1) {
-    Dims one_for_each_row = x.shape();
-    one_for_each_row.back() = 1;
-    zero_points = broadcast_to(zero_points, one_for_each_row);
-  }
+  if (!weights || (x.operand(1).rank() > 0 && x.operand(1).dim(-1) != 1)) return {};
 
   const Wire matrix = weights->codes;
   const Stage stage{.kind = Stage::Kind::kProduct,
                     .input_channels = matrix.dim(0),
                     .channels = matrix.dim(1),
                     .form = weights->has_offsets() ? Form::kOffsetCodes : Form::kCodes};
-  return code_chain(target, stage, x.operand(0), zero_points,
+  return code_chain(target, stage, x.operand(0), zero_points_by_row(node),
                     pack_codes(target, stage, matrix, 1, stage.run_length(), weights->zero_points));
 }
 
@@ -118,8 +120,8 @@ Wire conv_as_chain(const Target& target, const Node& node) {
   if (conv == nullptr || conv->window.empty() || conv->window.size() > 3 || !has_coded_input(node)) return {};
   const std::optional<Weights> weights = weights_of(node, 0);
   const Wire codes = node.input(0).operand(0);
-  const Wire zero_point = node.input(0).operand(1);
-  if (!weights || product(zero_point.shape()) != 1) return {};
+  if (!weights || !varies_only_along(node.input(0).operand(1), 0, codes)) return {};
+  const Wire zero_point = zero_points_by_row(node);
 
   const Wire filters = node.input(1);
   Stage stage{Stage::Kind::kProduct, conv->window, conv->groups, filters.dim(-1) * conv->groups, filters.dim(0)};

@@ -68,7 +68,7 @@ class DepthwiseCodeLayer final : public StripLayer {
   static constexpr int64_t kQuartet = 4;
 
   void interleave(const LayerData& data, int64_t output_row, Range columns, uint8_t* words) const {
-    const uint8_t zero_point = *data.steps.sums.zero_points.data;
+    const uint8_t zero_point = data.padding(output_row);
     const int64_t channels = geometry_.channels;
     const auto [wanted, present] = geometry_.columns_under(columns);
     const int64_t before = present.begin - wanted.begin;

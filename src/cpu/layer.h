@@ -98,6 +98,12 @@ struct LayerData {
   Image output{};
   const float* weights;
   TileSteps steps;  ///< For the whole output.
+
+  /// The byte that the padding under an output row is made of.
+  uint8_t padding(int64_t output_row) const {
+    const ConstCodeRows zero_points = steps.sums.zero_points;
+    return zero_points.data != nullptr ? *zero_points.row(output_row * output.width) : 0;
+  }
 };
 
 class Layer {

@@ -150,12 +150,6 @@ class ProductLayer final : public StripLayer {
     }
   }
 
-  /// The byte that padding is made of.
-  static uint8_t padding_of(const LayerData& data) {
-    const uint8_t* zero_point = data.steps.sums.zero_points.data;
-    return zero_point != nullptr ? *zero_point : 0;
-  }
-
   void copy(AnyRows from, AnyRows to, Extent extent) const {
     if (from.stride == extent.columns && to.stride == extent.columns) extent = {1, extent.rows * extent.columns};
     if (element_size_ == 1) return target_.kernels.copy_codes(from.as<uint8_t>(), to.as<uint8_t>(), extent);
@@ -189,7 +183,8 @@ class ProductLayer final : public StripLayer {
                 AnyRows padded) const {
     const auto [wanted, present] = geometry_.columns_under(columns);
     const auto pad = [&](int64_t first, int64_t count) {
-      std::memset(padded.from(0, first * padded_row_).data, padding_of(data), count * padded_row_ * element_size_);
+      std::memset(padded.from(0, first * padded_row_).data, data.padding(output_row),
+                  count * padded_row_ * element_size_);
     };
     if (wanted != present) pad(first_row, geometry_.window_rows() - first_row);  // One call beats two for each row.
     geometry_.for_each_window_row(output_row, [&](int64_t window_row, int64_t input_row) {
@@ -205,8 +200,8 @@ class ProductLayer final : public StripLayer {
     geometry_.for_each_row(pixels, [&](int64_t output_row, Range columns, int64_t done) {
       geometry_.for_each_window_row(output_row, [&](int64_t window_row, int64_t input_row) {
         const AnyRows to = patches.from(done, window_row * window_row_size);
-        if (input_row < 0) return fill(to, {columns.size(), window_row_size}, padding_of(data));
-        gather_row(data.input.row(input_row).from(0, first_channel), columns, to, padding_of(data));
+        if (input_row < 0) return fill(to, {columns.size(), window_row_size}, data.padding(output_row));
+        gather_row(data.input.row(input_row).from(0, first_channel), columns, to, data.padding(output_row));
       });
     });
   }

@@ -116,7 +116,9 @@ TEST(CpuCodes, ConvolutionsAreExact) {
     const ConvShapes conv = random_conv(e);
     const DType inputs = any_byte(e);
     const DType weights = any_byte(e);
-    const Tensor zero_point = random_codes(e, inputs, {});
+    Shape for_each_item = conv.for_each_filter;
+    for_each_item[0] = conv.image[0];
+    const Tensor zero_point = random_codes(e, inputs, e.random.pick({Shape{}, Shape{}, for_each_item}));
     const Wire x = emit(Centre{}, {e.feed(random_codes(e, inputs, conv.image)),
                                    e.random.chance(0.3) ? e.feed(zero_point) : e.graph->constant(zero_point)});
     const Wire filters = emit(
@@ -124,7 +126,8 @@ TEST(CpuCodes, ConvolutionsAreExact) {
     return finished(e, emit(conv.op, {x, filters}), conv.filters.count() / conv.filters[0]);
   };
   EXPECT_THAT(expect_agreement_on_seeds(150, build, kExact),
-              AllOf(HasSubstr("[int8 runs]"), HasSubstr("[offset int8 patches]"), HasSubstr("[int8 depthwise]")));
+              AllOf(HasSubstr("[int8 runs]"), HasSubstr("[offset int8 patches]"), HasSubstr("[int8 depthwise]"),
+                    Not(HasSubstr("Conv("))));
 }
 
 TEST(CpuCodes, MatrixProductsAreExact) {
