@@ -76,6 +76,8 @@ void check_in_parallel(const PackedWeights& packed, int threads) {
 }  // namespace
 
 void save_together(std::span<const Model> models, const std::filesystem::path& path) {
+  require(path.extension() != ".onnx" && path.extension() != ".tflite",
+          "\"{}\" would hold a .runnel file, which other tools cannot read; give it that ending", path.string());
   AtomicFile file(path);
   write_models(models, /*with_packed_weights=*/true,
                [&](std::span<const std::byte> bytes, AtomicFile::Reading reading) { file.append(bytes, reading); });

@@ -271,6 +271,8 @@ def test_the_command_writes_what_the_other_commands_read(tmp_path):
     assert compiled == source
 
 
-def test_the_command_does_not_replace_its_source(tmp_path):
+def test_saving_does_not_replace_the_source(tmp_path):
     source = Products(tmp_path, 20).source
+    with pytest.raises(runnel.InvalidArgumentError, match=r"would hold a \.runnel file"):
+        runnel.load(source).save(source)
     assert "would replace the model itself" in command_error("compile", source, "-o", source)
