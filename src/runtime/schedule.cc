@@ -174,7 +174,11 @@ class Specializer {
       wanted.layout = *before;
     }
     const Node* producer = wire.producer();
-    if (!is_free_to_place(wire) || producer->op.is_view()) return;
+    if (!is_free_to_place(wire)) return;
+    if (producer->op.is_view()) {
+      if (wanted.layout.is_dense()) homes_.try_emplace(wire.id(), wanted);
+      return;
+    }
     const Step* step = tuned_step(*producer);
     Access access = step != nullptr ? step->writes() : Access::kDense;
     if (producer->op.as<Concat>() != nullptr) access = Access::kAny;
@@ -225,7 +229,8 @@ class Specializer {
   void ensure_access(Wire wire, Access access) {
     const Placement current = placement(wire);
     if (allows(access, current.layout)) return;
-    placements_[wire.id()] = new_placement({Storage::Kind::kArena}, wire);
+    const auto home = homes_.find(wire.id());
+    placements_[wire.id()] = home != homes_.end() ? home->second : new_placement({Storage::Kind::kArena}, wire);
     add_copy(wire.producer(), type(wire).dtype, current, placement(wire));
   }
 
@@ -344,6 +349,7 @@ class Specializer {
   std::vector<std::optional<Placement>> placements_;    // By edge id.
   std::vector<Value*> counted_;                         // By edge id.
   std::vector<std::optional<Placement>> destinations_;  // By output.
+  std::unordered_map<int, Placement> homes_;  // By edge id: where a view is bound for, should it need a dense copy.
   std::deque<Storage> storages_;
 };
 
