@@ -41,9 +41,12 @@ set_source_files_properties(${tflite_sources} PROPERTIES COMPILE_OPTIONS "-isyst
 
 # Kernels need their loops unrolled and their helpers inlined in every kind of build. The other files hold plain loops that
 # runs and loads spend time in, and need them vectorized.
-file(GLOB kernel_sources CONFIGURE_DEPENDS cpu/kernels/*.cc)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpu/kernels/*.cc)
 file(GLOB format_sources CONFIGURE_DEPENDS cpu/formats/*.cc)
 set_source_files_properties(${kernel_sources} base/elements.cc ${format_sources} ops/binary.cc ops/quantize.cc ops/reduce.cc ops/sample.cc PROPERTIES COMPILE_OPTIONS -O3)
+# Loops that choose between floats are vectorized only if a comparison may be made where its result is not used.
+file(GLOB typed_sources CONFIGURE_DEPENDS cpu/kernels/typed/*.cc)
+set_property(SOURCE ${typed_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-trapping-math)
 # Products of codes round alike on processors with and without a fused multiply-add.
 set_property(SOURCE cpu/kernels/code_product.cc APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 

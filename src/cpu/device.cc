@@ -6,7 +6,7 @@
 #include "base/float_mode.h"
 #include "cpu/chain.h"
 #include "cpu/elementwise.h"
-#include "cpu/steps.h"
+#include "cpu/typed_steps.h"
 #include "rewrite/rules.h"
 #include "runtime/plan.h"
 
@@ -25,9 +25,12 @@ StepPtr first_step(const Target& target, const Node& node) {
 
 StepPtr tuned_step(const Target& target, const Node& node) {
   // These check their own types, and the rest are for float32.
-  if (StepPtr step = first_step<Cast, Chain, CodedResize, Elementwise, Recode, TopK>(target, node)) return step;
+  if (StepPtr step = first_step<Binary, Cast, Chain, CodedResize, Cumulative, Elementwise, MatMul, Recode, Reduce,
+                                Select, TopK, Unary>(target, node)) {
+    return step;
+  }
   if (node.outputs.empty() || !is_float_work(node)) return nullptr;
-  return first_step<Attention, Gru, LayerNorm, Lstm, MatMul, OverlapAdd, Reduce, Resize, Sample, Softmax>(target, node);
+  return first_step<Attention, Gru, LayerNorm, Lstm, OverlapAdd, Resize, Sample, Softmax>(target, node);
 }
 
 std::shared_ptr<const Graph> fuse_for(const Target& target, std::shared_ptr<const Graph> graph) {
@@ -45,7 +48,8 @@ std::shared_ptr<const Graph> fuse_for(const Target& target, std::shared_ptr<cons
       joined(
           {{pad_as_concat()}, resampling_rules(), row_rules(target), layer_rules(target), code_layer_rules(target)}));
   for_codes(code_expanding_rules());
-  graph = rewrite(rewrite(std::move(graph), elementwise_rules(target)), chain_rules());
+  graph = rewrite(std::move(graph), elementwise_rules(target));
+  graph = rewrite(std::move(graph), joined({chain_rules(), {lone_comparison_rule()}}));
   for_codes(coding_rules(target));
   return graph;
 }

@@ -2,45 +2,41 @@
 
 #include <algorithm>
 
+#include "cpu/broadcast_loop.h"
 #include "cpu/coding.h"
 #include "ops/elementwise.h"
 
 namespace runnel::cpu {
 namespace {
 
-/// An operand of any element type.
-struct Stored {
-  AnyRows rows;
-  bool is_splat = false;
-};
+static_assert(Program::kMostInputs <= BroadcastLoop::kMostInputs);
 
-void run_on_floats(const Elementwise& op, std::span<const Stored> inputs, AnyRows output, Extent extent) {
+void run_on_floats(const Elementwise& op, std::span<const AnyOperand> inputs, AnyRows output, Extent extent) {
   std::array<Operand, Program::kMostInputs> operands;
   std::ranges::transform(inputs, operands.begin(),
-                         [](const Stored& input) { return Operand{input.rows.as<float>(), input.is_splat}; });
+                         [](const AnyOperand& input) { return Operand{input.rows.as<float>(), input.is_splat}; });
   op.program.run(op.target->kernels, operands, output.as<float>(), extent);
 }
 
 /// What an operand repeats is decoded once.
-Stored decoded(const Kernels& kernels, const Coding& coding, const Stored& input, Extent block, float* floats) {
+AnyOperand decoded(const Kernels& kernels, const Coding& coding, const AnyOperand& input, Extent block, float* floats) {
   if (coding.is_plain()) return input;
   const Extent distinct{input.rows.stride == 0 ? 1 : block.rows, input.is_splat ? 1 : block.columns};
   decode(kernels, coding, input.rows, {floats, distinct.columns}, distinct);
   return {Rows{floats, input.rows.stride == 0 ? 0 : distinct.columns}, input.is_splat};
 }
 
-void run_on_codes(const Elementwise& op, std::span<const Stored> inputs, AnyRows output, Extent extent) {
+void run_on_codes(const Elementwise& op, std::span<const AnyOperand> inputs, AnyRows output, Extent extent) {
   constexpr int64_t kBlock = 1024;
   alignas(kCacheLine) std::array<std::array<float, kBlock>, Program::kMostInputs + 1> floats;
-  std::array<Stored, Program::kMostInputs> parts;
+  std::array<AnyOperand, Program::kMostInputs> parts;
   const int64_t width = std::min(extent.columns, kBlock);
   const int64_t height = kBlock / width;
   for (int64_t row = 0; row < extent.rows; row += height) {
     for (int64_t column = 0; column < extent.columns; column += width) {
       const Extent block{std::min(height, extent.rows - row), std::min(width, extent.columns - column)};
       for (size_t i = 0; i < inputs.size(); ++i) {
-        const Stored part{inputs[i].rows.from(row, inputs[i].is_splat ? 0 : column), inputs[i].is_splat};
-        parts[i] = decoded(op.target->kernels, op.inputs[i], part, block, floats[i].data());
+        parts[i] = decoded(op.target->kernels, op.inputs[i], inputs[i].from(row, column), block, floats[i].data());
       }
       const AnyRows to = output.from(row, column);
       const Rows results{floats.back().data(), block.columns};
@@ -49,55 +45,6 @@ void run_on_codes(const Elementwise& op, std::span<const Stored> inputs, AnyRows
     }
   }
 }
-
-/// The operands as a stack of matrices, with as few and as long axes as their strides allow.
-class BroadcastLoop {
- public:
-  BroadcastLoop(const Elementwise& op, const EvalContext& c) : has_codes_(op.has_codes()), shape_(c.output().shape()) {
-    for (int i = 0; i < c.size(); ++i) strides_.push_back(Layout::of(c.input(i)).broadcast(shape_).strides);
-    strides_.push_back(c.output().strides());
-    merge_axes(shape_, strides_);
-    // A last axis of size 1 has gone, and what is last now may have gaps.
-    const auto has_gaps = [](const Strides& strides) { return strides.back() != 0 && strides.back() != 1; };
-    if (std::ranges::any_of(strides_, has_gaps)) insert_axis(shape_.rank());
-    if (shape_.rank() == 1) insert_axis(0);
-    rows_ = shape_.slice(0, shape_.rank() - 1);
-  }
-
-  Extent extent() const { return {rows_.count(), shape_.back()}; }
-
-  void run(const Elementwise& op, const EvalContext& c, Range rows, Range columns) const {
-    const int row_axis = shape_.rank() - 2;
-    for (int64_t row = rows.begin; row < rows.end;) {
-      const auto at = [&](const Tensor& tensor, const Strides& strides) {
-        const int64_t offset = offset_of(row, rows_, strides) + columns.begin * strides.back();
-        return AnyRows(tensor.data(), strides[row_axis], static_cast<int64_t>(element_size(tensor.dtype())))
-            .from(0, offset);
-      };
-      std::array<Stored, Program::kMostInputs> inputs;
-      for (int i = 0; i < c.size(); ++i) inputs[i] = {at(c.input(i), strides_[i]), strides_[i].back() == 0};
-      const int64_t count = std::min(rows.end - row, rows_.back() - row % rows_.back());
-      (has_codes_ ? run_on_codes : run_on_floats)(op, std::span(inputs).first(c.size()),
-                                                  at(c.output(), strides_.back()), {count, columns.size()});
-      row += count;
-    }
-  }
-
- private:
-  void insert_axis(int position) {
-    const auto insert = [&](Shape& values) {
-      values.push_back(1);
-      std::rotate(values.begin() + position, values.end() - 1, values.end());
-    };
-    insert(shape_);
-    std::ranges::for_each(strides_, insert);
-  }
-
-  bool has_codes_;
-  Shape shape_;
-  Shape rows_;
-  std::vector<Strides> strides_;  // The output's last.
-};
 
 class ElementwiseStep final : public Step {
  public:
@@ -108,21 +55,12 @@ class ElementwiseStep final : public Step {
   std::optional<int> overwrites() const override { return overwritten_; }
 
   Task prepare(const EvalContext& operands) const override {
-    const auto run = [&op = op_, loop = BroadcastLoop(op_, operands)](const EvalContext& c) {
-      constexpr int64_t kPiece = 2048;  // Long rows are shared out too.
-      const auto [rows, columns] = loop.extent();
-      const auto passes = static_cast<double>(op.program.instructions.size() + c.size());
-      const double each = op.target->pass_nanoseconds(passes / 2);
-      if (rows * kPiece >= columns) {
-        c.run().for_ranges(rows, each * static_cast<double>(columns),
-                           [&](Range part, int /*seat*/) { loop.run(op, c, part, {0, loop.extent().columns}); });
-        return;
-      }
-      c.run().for_ranges(ceil_div(columns, kPiece), each * static_cast<double>(rows * kPiece),
-                         [&](Range part, int /*seat*/) {
-                           loop.run(op, c, {0, loop.extent().rows},
-                                    {part.begin * kPiece, std::min(part.end * kPiece, loop.extent().columns)});
-                         });
+    const auto passes = static_cast<double>(op_.program.instructions.size() + operands.size());
+    const auto run = [&op = op_, compute = op_.has_codes() ? run_on_codes : run_on_floats,
+                      loop = BroadcastLoop(operands, op_.target->pass_nanoseconds(passes / 2))](const EvalContext& c) {
+      loop.run(c, [&](std::span<const AnyOperand> inputs, AnyRows output, Extent extent) {
+        compute(op, inputs, output, extent);
+      });
     };
     return {op_.describe(), run};
   }
@@ -174,17 +112,20 @@ class ProgramBuilder {
 bool is_float_or_truth(Wire wire) { return wire.dtype() == DType::kFloat32 || wire.dtype() == DType::kBool; }
 
 /// A boolean that a program gave is still there as a float.
-Wire as_float(Wire wire) {
+bool is_from_program(Wire wire) {
   const auto* narrowing = wire.op<Cast>();
-  return narrowing != nullptr && narrowing->to == DType::kBool && narrowing->optional ? wire.operand(0)
-                                                                                      : cast(wire, DType::kFloat32);
+  return narrowing != nullptr && narrowing->to == DType::kBool && narrowing->optional;
 }
+
+Wire as_float(Wire wire) { return is_from_program(wire) ? wire.operand(0) : cast(wire, DType::kFloat32); }
 
 Wire as_program(const Target& target, const Node& node) {
   if (node.is_constant || !is_float_or_truth(node.output())) return {};
   if (node.op.as<Cast>() != nullptr && is_float_work(node)) return as_float(node.input(0));
   const std::optional<Program> program = Program::of(node.op);
   if (!program || !std::ranges::all_of(node.inputs, is_float_or_truth)) return {};
+  const auto is_only_bytes = [](Wire input) { return input.dtype() == DType::kBool && !is_from_program(input); };
+  if (std::ranges::all_of(node.inputs, is_only_bytes)) return {};
   Wires inputs;
   for (const Wire& input : node.inputs) inputs.push_back(as_float(input));
   const Wire result = emit(Elementwise{&target, *program}, inputs);
@@ -208,6 +149,21 @@ Wire drop_repeated_inputs(const Elementwise& op, const Node& node) {
   ProgramBuilder builder;
   builder.add(node, {});
   return builder.finish(*op.target);
+}
+
+Wire compare_directly(const Cast& /*op*/, const Node& node) {
+  constexpr std::pair<Opcode, BinaryKind> kComparisons[] = {{Opcode::kEqual, BinaryKind::kEqual},
+                                                            {Opcode::kLess, BinaryKind::kLess},
+                                                            {Opcode::kLessOrEqual, BinaryKind::kLessOrEqual}};
+  const Wire truths = node.input(0);
+  const auto* op = truths.op<Elementwise>();
+  if (!is_from_program(node.output()) || op == nullptr || truths.uses() != 1) return {};
+  const auto& instructions = op->program.instructions;
+  for (const auto& [opcode, kind] : kComparisons) {
+    if (instructions.size() != 1 || instructions[0].opcode != opcode) continue;
+    return binary(kind, truths.operand(instructions[0].operands[0]), truths.operand(instructions[0].operands[1]));
+  }
+  return {};
 }
 
 }  // namespace
@@ -240,5 +196,7 @@ Rules elementwise_rules(const Target& target) {
   return {rule("elementwise-program", target, as_program), rule("join-programs", join_programs),
           rule("drop-repeated-inputs", drop_repeated_inputs)};
 }
+
+Rule lone_comparison_rule() { return rule("compare-directly", compare_directly); }
 
 }  // namespace runnel::cpu

@@ -27,5 +27,7 @@ std::unique_ptr<const Step> make_step(const Target& target, const Elementwise& o
 
 /// Turns elementwise nodes into programs, and joins those whose intermediate results nothing else needs.
 Rules elementwise_rules(const Target& target);
+/// Afterwards, lets a comparison that has joined nothing give its booleans itself.
+Rule lone_comparison_rule();
 
 }  // namespace runnel::cpu

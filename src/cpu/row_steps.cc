@@ -1,7 +1,7 @@
-// Steps that take each row, or each column, on its own.
+// Steps that take each row on its own, and the rules that bring work into rows.
 #include <algorithm>
 
-#include "cpu/steps.h"
+#include "cpu/typed_steps.h"
 #include "ops/elementwise.h"
 #include "rewrite/products.h"
 
@@ -38,75 +38,6 @@ class RowStep final : public Step {
   Compute compute_;
 };
 
-/// Over neighbouring axes.
-class ReduceStep final : public Step {
- public:
-  ReduceStep(const Target& target, const Reduce& op, Reduction reduction)
-      : target_(target), op_(op), reduction_(static_cast<size_t>(reduction)) {}
-
-  Task prepare(const EvalContext& operands) const override {
-    const Shape& shape = operands.input(0).shape();
-    const int64_t outer = shape.slice(0, op_.axes.front()).count();
-    const int64_t inner = shape.slice(op_.axes.back() + 1, shape.rank()).count();
-    const int64_t size = shape.count() / outer / inner;
-    const float factor = op_.kind == ReduceKind::kMean ? 1 / static_cast<float>(size) : 1;
-
-    const auto by_rows = [=, this](const EvalContext& c) {
-      c.run().for_ranges(outer, 5 + target_.pass_nanoseconds(static_cast<double>(size)), [&](Range rows, int /*seat*/) {
-        target_.kernels.reduce_rows[reduction_]({c.input(0).data<float>() + rows.begin * size, size},
-                                                {rows.size(), size}, factor, c.output().data<float>() + rows.begin);
-      });
-    };
-    const auto by_columns = [=, this](const EvalContext& c) {
-      constexpr int64_t kBand = 32;
-      const int64_t bands = ceil_div(inner, kBand);
-      c.run().for_ranges(
-          outer * bands, target_.pass_nanoseconds(static_cast<double>(size * kBand)), [&](Range part, int /*seat*/) {
-            for (int64_t i = part.begin; i < part.end; ++i) {
-              const int64_t first = i % bands * kBand;
-              target_.kernels.reduce_columns[reduction_](
-                  {c.input(0).data<float>() + i / bands * size * inner + first, inner},
-                  {size, std::min(kBand, inner - first)}, factor, c.output().data<float>() + i / bands * inner + first);
-            }
-          });
-    };
-    if (size >= kLongColumn && inner >= kWideBand) return {op_.describe(), by_row_groups(outer, size, inner, factor)};
-    return inner == 1 ? Task{op_.describe(), by_rows} : Task{op_.describe(), by_columns};
-  }
-
- private:
-  static constexpr int64_t kLongColumn = 256;
-  static constexpr int64_t kWideBand = 256;
-
-  /// Walking down long columns whose rows lie far apart defeats the prefetcher. This first reduces each group of a few
-  /// rows to one, along those rows.
-  std::function<void(const EvalContext&)> by_row_groups(int64_t outer, int64_t size, int64_t inner,
-                                                        float factor) const {
-    return [=, this](const EvalContext& c) {
-      constexpr int64_t kGroup = 16;
-      const auto reduce = target_.kernels.reduce_columns[reduction_];
-      const int64_t groups = ceil_div(size, kGroup);
-      auto* partial = c.run().workspace<float>(groups * inner);
-      for (int64_t matrix = 0; matrix < outer; ++matrix) {
-        const ConstRows input{c.input(0).data<float>() + matrix * size * inner, inner};
-        c.run().for_ranges(
-            groups, target_.pass_nanoseconds(static_cast<double>(kGroup * inner)), [&](Range part, int /*seat*/) {
-              for (int64_t i = part.begin; i < part.end; ++i) {
-                reduce(input.from(i * kGroup), {std::min(kGroup, size - i * kGroup), inner}, 1, partial + i * inner);
-              }
-            });
-        reduce({partial, inner}, {groups, inner}, factor, c.output().data<float>() + matrix * inner);
-      }
-    };
-  }
-
-  const Target& target_;
-  const Reduce& op_;
-  size_t reduction_;
-};
-
-bool are_neighbours(const Axes& axes) { return axes.back() - axes.front() + 1 == std::ssize(axes); }
-
 /// Over a few classes, as in a detector, vectors are better filled along the other axes.
 Wire short_softmax_by_planes(const Softmax& op, const Node& node) {
   constexpr int64_t kShort = 5;
@@ -128,12 +59,16 @@ Wire softmax_on_last_axis(const Softmax& op, const Node& node) {
 
 Wire top_k_on_last_axis(const TopK& op, const Node& node) {
   const Wire x = node.input(0);
-  if (node.is_constant || x.dtype() != DType::kFloat32 || op.axis == x.rank() - 1) return {};
+  if (node.is_constant || x.dtype() != DType::kFloat32 || op.axis == x.rank() - 1 || is_arg_extreme(op, node))
+    return {};
   return move_axis(emit(TopK{x.rank() - 1, op.largest}, {move_axis(x, op.axis, -1), node.input(1)}), -1, op.axis);
 }
 
 Wire reduce_neighbours_first(const Reduce& op, const Node& node) {
-  if (!is_float_work(node) || are_neighbours(op.axes)) return {};
+  // Two means of integers would round twice, and so would two sums of narrow floats.
+  const DType dtype = node.output().dtype();
+  const bool may_split = is_float(dtype) ? bit_width(dtype) >= 32 : op.kind != ReduceKind::kMean;
+  if (node.is_constant || !may_split || are_neighbours(op.axes)) return {};
   const auto gap = std::ranges::adjacent_find(op.axes, [](int a, int b) { return b != a + 1; }) + 1;
   return reduce(op.kind, reduce(op.kind, node.input(0), {op.axes.begin(), gap}), {gap, op.axes.end()});
 }
@@ -184,14 +119,6 @@ StepPtr make_step(const Target& target, const Softmax& op, const Node& node) {
     target.kernels.softmax({.input = input, .output = output, .extent = extent, .logarithm = op.logarithm});
   };
   return std::make_unique<RowStep>(target, "softmax", compute);
-}
-
-StepPtr make_step(const Target& target, const Reduce& op, const Node& /*node*/) {
-  if (op.kind == ReduceKind::kProduct || !are_neighbours(op.axes)) return nullptr;
-  Reduction reduction = Reduction::kSum;
-  if (op.kind == ReduceKind::kMin) reduction = Reduction::kMin;
-  if (op.kind == ReduceKind::kMax) reduction = Reduction::kMax;
-  return std::make_unique<ReduceStep>(target, op, reduction);
 }
 
 Rules row_rules(const Target& target) {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <functional>
 
-#include "cpu/steps.h"
+#include "cpu/typed_steps.h"
 
 namespace runnel::cpu {
 namespace {
@@ -22,8 +22,7 @@ class TopKStep final : public Step {
   Task prepare(const EvalContext& operands) const override {
     const int64_t size = operands.input(0).dim(-1);
     const int64_t k = operands.output().dim(-1);
-    const int64_t block = k == 1 ? std::min<int64_t>(size, 1024) : 64;
-    if (size / block < (k == 1 ? 1 : 2 * k)) return {op_.describe(), [this](const EvalContext& c) { op_.eval(c); }};
+    if (size / kBlock < 2 * k) return {op_.describe(), [this](const EvalContext& c) { op_.eval(c); }};
 
     return {op_.describe() + " by blocks", [=, this](const EvalContext& c) {
               std::atomic<bool> has_nan = false;
@@ -32,7 +31,7 @@ class TopKStep final : public Step {
                 Work work;
                 for (int64_t row = rows.begin; row < rows.end; ++row) {
                   const std::span values(c.input(0).data<float>() + row * size, size);
-                  if (!choose(values, block, std::span(c.output().data<int64_t>() + row * k, k), work)) has_nan = true;
+                  if (!choose(values, std::span(c.output().data<int64_t>() + row * k, k), work)) has_nan = true;
                 }
               });
               if (has_nan) op_.eval(c);
@@ -40,6 +39,8 @@ class TopKStep final : public Step {
   }
 
  private:
+  static constexpr int64_t kBlock = 64;
+
   struct Work {
     std::vector<float> extremes;
     std::vector<float> ranked;
@@ -47,20 +48,13 @@ class TopKStep final : public Step {
   };
 
   /// False for a row with NaN in it, which has an order of its own.
-  bool choose(std::span<const float> values, int64_t block, std::span<int64_t> best, Work& work) const {
-    const int64_t whole = std::ssize(values) / block;
-    const int64_t rest = std::ssize(values) % block;
+  bool choose(std::span<const float> values, std::span<int64_t> best, Work& work) const {
+    const int64_t whole = std::ssize(values) / kBlock;
+    const int64_t rest = std::ssize(values) % kBlock;
     work.extremes.resize(whole + (rest != 0 ? 1 : 0));
-    find_extremes_({values.data(), block}, {whole, block}, sign_, work.extremes.data());
-    if (rest != 0) find_extremes_({values.data() + whole * block, 0}, {1, rest}, sign_, &work.extremes.back());
+    find_extremes_({values.data(), kBlock}, {whole, kBlock}, sign_, work.extremes.data());
+    if (rest != 0) find_extremes_({values.data() + whole * kBlock, 0}, {1, rest}, sign_, &work.extremes.back());
     if (std::ranges::any_of(work.extremes, [](float extreme) { return std::isnan(extreme); })) return false;
-
-    if (best.size() == 1) {
-      const auto extreme = std::ranges::max_element(work.extremes);
-      const auto start = values.begin() + (extreme - work.extremes.begin()) * block;
-      best[0] = std::find(start, values.end(), sign_ * *extreme) - values.begin();
-      return true;
-    }
 
     work.ranked = work.extremes;
     std::ranges::nth_element(work.ranked, work.ranked.begin() + std::ssize(best) - 1, std::greater());
@@ -68,7 +62,7 @@ class TopKStep final : public Step {
     work.candidates.clear();
     for (int64_t index = 0; index < std::ssize(work.extremes); ++index) {
       if (work.extremes[index] < bar) continue;
-      for (int64_t i = index * block; i < std::min((index + 1) * block, std::ssize(values)); ++i) {
+      for (int64_t i = index * kBlock; i < std::min((index + 1) * kBlock, std::ssize(values)); ++i) {
         if (sign_ * values[i] >= bar) work.candidates.emplace_back(-sign_ * values[i], i);
       }
     }
@@ -86,6 +80,7 @@ class TopKStep final : public Step {
 }  // namespace
 
 StepPtr make_step(const Target& target, const TopK& op, const Node& node) {
+  if (is_arg_extreme(op, node)) return make_arg_extreme_step(target, op, node);
   const bool suits = node.input(0).dtype() == DType::kFloat32 && op.axis == node.input(0).rank() - 1;
   return suits ? std::make_unique<TopKStep>(target, op) : nullptr;
 }

@@ -17,9 +17,26 @@ bool precedes(const T& a, const T& b) {
   return a < b;
 }
 
+/// Leaves the positions of the `k` best values in `order`, best first, where `k` is small. Most values are turned away
+/// by one comparison with the worst of those so far.
+template <class T>
+void insert_best(std::span<const T> values, bool largest, int64_t k, std::span<int64_t> order) {
+  const auto beats = [=](T a, T b) { return largest ? precedes(b, a) : precedes(a, b); };
+  T bar{};
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    if (i >= k && !beats(values[i], bar)) continue;
+    int64_t place = std::min(i, k - 1);
+    for (; place > 0 && beats(values[i], values[order[place - 1]]); --place) order[place] = order[place - 1];
+    order[place] = i;
+    bar = values[order[std::min(i, k - 1)]];
+  }
+}
+
 /// Leaves the positions of the `k` best values, best first, at the start of `order`.
 template <class T>
 void rank_best(std::span<const T> values, bool largest, int64_t k, std::span<int64_t> order) {
+  constexpr int64_t kFew = 16;
+  if (k <= kFew) return insert_best(values, largest, k, order);
   const auto is_better = [&](int64_t a, int64_t b) {
     if (precedes(values[a], values[b])) return !largest;
     return precedes(values[b], values[a]) ? largest : a < b;
@@ -36,12 +53,8 @@ void rank_best(std::span<const T> values, bool largest, int64_t k, std::span<int
   T bar = keep_best();
   for (int64_t i = k; i < std::ssize(values); ++i) {
     if (largest ? values[i] <= bar : values[i] >= bar) continue;
-    if (k > 1) {
-      order[count++] = i;
-      if (count == 2 * k) bar = keep_best();
-    } else if (is_better(i, order[0])) {
-      bar = values[order[0] = i];
-    }
+    order[count++] = i;
+    if (count == 2 * k) bar = keep_best();
   }
   keep_best();
   std::sort(order.begin(), order.begin() + k, is_better);

@@ -2,6 +2,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <numeric>
 
 #include "cpu/agreement.h"
 
@@ -49,6 +50,14 @@ TEST(CpuElementwise, ComputesEachBinaryOperationOverTheWholeRange) {
     expect_agreement(e, {binary(kind, unsqueeze(e.feed(row), {1}), e.feed(row))},
                      {.relative = 2e-7, .absolute = FLT_MIN, .parts = Tolerance::Parts::kElements});
   }
+}
+
+TEST(CpuElementwise, KeepsWholePowersExact) {
+  std::vector<float> bases(100);
+  std::iota(bases.begin(), bases.end(), 1);
+  Example e;
+  const Wire exponents = e.feed(Tensor::of(std::vector<float>{0, 1, 2, 3}, {4, 1}));
+  expect_agreement(e, {binary(kPower, e.feed(Tensor::of(bases, {100})), exponents)}, kExact);
 }
 
 /// An input that broadcasts to `shape`, and may be a strided view.

@@ -30,6 +30,24 @@ TEST(CpuCopies, TransposeAndSliceEachWidth) {
   EXPECT_THAT(expect_agreement_on_seeds(150, build, kExact), testing::HasSubstr("transpose"));
 }
 
+TEST(CpuCopies, MoveBetweenPlanesAndPixels) {
+  for (const DType dtype : {DType::kUint8, DType::kFloat16, DType::kFloat32, DType::kInt64}) {
+    for (const int64_t channels : {2, 3, 4, 21}) {
+      Example e;
+      const Wire pixels = e.input({139, channels}, 120, dtype);
+      const Wire planes = e.input({channels, 139}, 120, dtype);
+      expect_agreement(e, {transpose(pixels, {1, 0}), transpose(planes, {1, 0}), slice(planes, 1, 0, 139, 2)}, kExact);
+    }
+  }
+}
+
+TEST(CpuCopies, ReshapeAViewStraightIntoTheOutput) {
+  Example e;
+  const Wire y = reshape(transpose(e.input({40, 30}), {1, 0}), {1200});
+  const std::string kernels = expect_agreement(e, {y}, kExact);
+  EXPECT_THAT(kernels, testing::Not(testing::HasSubstr("copy")));
+}
+
 TEST(CpuCopies, BroadcastEachWidth) {
   const auto build = [](Example& e) {
     const Wire x = random_view(e, random_input(e));

@@ -1,5 +1,6 @@
 #include "support/compare.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/elements.h"
@@ -8,10 +9,10 @@
 namespace runnel::test {
 namespace {
 
-/// Sums of squares over one part of a tensor.
+/// Sums of squares over one part of a tensor, in a type that holds the square of any float64.
 struct Deviation {
-  double error = 0;
-  double norm = 0;
+  long double error = 0;
+  long double norm = 0;
   double count = 0;
   size_t worst = 0;  // The element that is furthest off.
   double worst_error = 0;
@@ -40,6 +41,12 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, 
                                                       wanted[i]);
   };
 
+  if (is_integer(actual.dtype()) && tolerance.relative == 0 && tolerance.absolute == 0) {
+    const std::vector<int64_t> bits = widen<int64_t>(actual);  // Of which a float64 holds only 53.
+    const auto differing = std::ranges::mismatch(bits, widen<int64_t>(expected)).in1;
+    if (differing != bits.end()) return failure_at(differing - bits.begin());
+  }
+
   const size_t columns = expected.rank() == 0 ? 1 : expected.dim(-1);
   std::vector<Deviation> parts;
   for (size_t i = 0; i < got.size(); ++i) {
@@ -51,8 +58,8 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, 
     const size_t index = part_of(i, columns, tolerance.parts);
     if (index >= parts.size()) parts.resize(index + 1);
     Deviation& part = parts[index];
-    part.error += difference * difference;
-    part.norm += wanted[i] * wanted[i];
+    part.error += static_cast<long double>(difference) * difference;
+    part.norm += static_cast<long double>(wanted[i]) * wanted[i];
     ++part.count;
     if (difference > part.worst_error) {
       part.worst = i;
@@ -60,7 +67,7 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, 
     }
   }
   for (const Deviation& part : parts) {
-    const double allowed = tolerance.relative * std::sqrt(part.norm) + tolerance.absolute * std::sqrt(part.count);
+    const long double allowed = tolerance.relative * std::sqrt(part.norm) + tolerance.absolute * std::sqrt(part.count);
     if (std::sqrt(part.error) <= allowed) continue;
     return failure_at(part.worst) << fmt::format("; the relative error is {:.2g}", std::sqrt(part.error / part.norm));
   }

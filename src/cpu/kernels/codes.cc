@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "cpu/kernels/codes-inl.h"
+#include "cpu/kernels/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
@@ -48,22 +49,6 @@ void interleave_codes(const std::array<const uint8_t*, 4>& from, uint8_t* to, in
     hn::StoreInterleaved4(hn::LoadU(tag, from[0] + i), hn::LoadU(tag, from[1] + i), hn::LoadU(tag, from[2] + i),
                           hn::LoadU(tag, from[3] + i), tag, to + 4 * i);
   });
-}
-
-void transpose_codes(ConstCodeRows from, CodeRows to, Extent extent) {
-  if (extent.rows == 3 && to.stride == 3) {  // The colours of an image.
-    return cover_bytes(extent.columns, [&](int64_t i, auto tag) RUNNEL_INLINE {
-      hn::StoreInterleaved3(hn::LoadU(tag, from.row(0) + i), hn::LoadU(tag, from.row(1) + i),
-                            hn::LoadU(tag, from.row(2) + i), tag, to.row(i));
-    });
-  }
-  constexpr int64_t kBand = 32;  // Rows whose cache lines stay near while the columns go by.
-  for (int64_t band = 0; band < extent.rows; band += kBand) {
-    const int64_t end = std::min(band + kBand, extent.rows);
-    for (int64_t column = 0; column < extent.columns; ++column) {
-      for (int64_t row = band; row < end; ++row) to.row(column)[row] = from.row(row)[column];
-    }
-  }
 }
 
 /// Returns how many it has done. A byte shuffle looks up sixteen entries, and the high bits pick among the results.
@@ -134,7 +119,7 @@ void encode(const Coding& coding, const float* from, void* to, int64_t count) {
 
 void add_code_kernels(Kernels& kernels) {
   kernels.copy_codes = copy_codes;
-  kernels.transpose_codes = transpose_codes;
+  kernels.transpose_codes = transpose<uint8_t>;
   kernels.interleave_codes = interleave_codes;
   kernels.maximize_codes = maximize_codes;
   kernels.recode = recode;

@@ -6,41 +6,70 @@
 #include <hwy/foreach_target.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/convert.h"
-#include "cpu/kernels/vector-inl.h"
+#include "cpu/kernels/typed/loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
 namespace {
 
-/// The compiler vectorizes these for each instruction set.
+using typed::HWY_NAMESPACE::cover_indices;
+using typed::HWY_NAMESPACE::for_type;
+using typed::HWY_NAMESPACE::kLanesOf;
+using typed::HWY_NAMESPACE::one_by_one;
+using typed::HWY_NAMESPACE::Ring;
+using typed::HWY_NAMESPACE::Stored;
+
+/// By way of the type `Through`.
+template <class From, class Through, class To>
+HWY_NOINLINE void convert_all(const void* __restrict from, void* __restrict to, int64_t count) {
+  cover_indices<std::max(kLanesOf<From>, kLanesOf<To>)>(count, [=](int64_t i) RUNNEL_INLINE {
+    Stored<From> value = static_cast<const Stored<From>*>(from)[i];
+    if constexpr (std::is_same_v<From, bool>) value = std::min<uint8_t>(value, 1);
+    static_cast<Stored<To>*>(to)[i] = static_cast<Stored<To>>(static_cast<Through>(value));
+  });
+}
+
+/// Vectors convert only the floats that an int32 holds, which are nearly all that are ever cast.
 template <class From, class To>
-void convert_all(const void* from, void* to, int64_t count) {
-  using Stored = std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>;  // A caller's true may be any byte.
-  const auto* __restrict source = static_cast<const Stored*>(from);
-  auto* __restrict target = static_cast<To*>(to);
-  for (int64_t i = 0; i < count; ++i) {
-    const bool is_truth = std::is_same_v<From, bool> || std::is_same_v<To, bool>;
-    target[i] = is_truth ? static_cast<To>(source[i] != 0) : convert<To>(source[i]);
+void truncate_all(const void* from, void* to, int64_t count) {
+  using Bits = hwy::UnsignedFromSize<sizeof(From)>;
+  constexpr int64_t kBlock = 1024;
+  for (int64_t first = 0; first < count; first += kBlock) {
+    const From* source = static_cast<const From*>(from) + first;
+    To* target = static_cast<To*>(to) + first;
+    const int64_t length = std::min(kBlock, count - first);
+    Bits largest = 0;  // Magnitudes have the order of their bits, with NaN last.
+    for (int64_t i = 0; i < length; ++i) largest = std::max(largest, std::bit_cast<Bits>(std::abs(source[i])));
+    if (std::bit_cast<From>(largest) < 0x1p31) {
+      convert_all<From, int32_t, Ring<To>>(source, target, length);
+    } else {
+      one_by_one(0, length, [=](int64_t i) RUNNEL_INLINE { target[i] = convert<To>(source[i]); });
+    }
+  }
+}
+
+template <class From, class To>
+Kernels::Convert native_converter() {
+  if constexpr (std::is_same_v<From, To>) {
+    return nullptr;
+  } else if constexpr (std::is_same_v<To, bool>) {
+    return convert_all<Ring<From>, bool, bool>;
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    return truncate_all<From, To>;
+  } else {
+    return convert_all<From, Stored<From>, Ring<To>>;
   }
 }
 
 template <class... Types>
-struct AllPairs {
-  template <class From>
-  static Kernels::Convert from_one(DType to) {
-    Kernels::Convert found = nullptr;
-    ((found = to == kDTypeOf<Types> ? convert_all<From, Types> : found), ...);
-    return found;
-  }
-
-  static Kernels::Convert find(DType from, DType to) {
-    Kernels::Convert found = nullptr;
-    ((found = from == kDTypeOf<Types> ? from_one<Types>(to) : found), ...);
-    return found;
-  }
-};
+Kernels::Convert among_all_pairs(DType from, DType to) {
+  return for_type<Types...>(from, [=]<class From>() {
+    return for_type<Types...>(to, []<class To>() { return native_converter<From, To>(); });
+  });
+}
 
 // Only where the processor converts: Highway's emulation does not keep infinities.
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
@@ -77,7 +106,8 @@ Kernels::Convert half_converter(DType /*from*/, DType /*to*/) { return nullptr; 
 #endif
 
 Kernels::Convert converter(DType from, DType to) {
-  const Kernels::Convert native = AllPairs<bool, uint8_t, int32_t, int64_t, float>::find(from, to);
+  const Kernels::Convert native =
+      among_all_pairs<bool, int8_t, uint8_t, int16_t, int32_t, int64_t, float, double>(from, to);
   return native != nullptr ? native : half_converter(from, to);
 }
 

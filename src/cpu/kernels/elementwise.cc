@@ -31,6 +31,28 @@ HWY_INLINE bool all_within(Vec x, float low, float high) {
   return hn::AllTrue(kTag, hn::And(x >= splat(low), x <= splat(high)));
 }
 
+/// Through logarithms in float64, so that whole powers stay exact.
+HWY_NOINLINE Vec power(Vec x, Vec y) {
+  if (!all_within(x, FLT_MIN, FLT_MAX) || !all_within(y, -FLT_MAX, FLT_MAX)) {
+    return by_lanes(x, y, [](float a, float b) { return std::pow(a, b); });
+  }
+  const hn::ScalableTag<double> wide;
+  const hn::Rebind<float, decltype(wide)> narrow;
+  const auto limit = hn::Set(wide, 200);  // Past the range of float32.
+  std::array<float, kLanes> xs;
+  std::array<float, kLanes> ys;
+  std::array<double, kLanes> powers;
+  Whole::store(x, xs.data());
+  Whole::store(y, ys.data());
+  RUNNEL_UNROLL for (size_t i = 0; i < powers.size(); i += hn::MaxLanes(wide)) {
+    const auto logarithm =
+        hn::Log(wide, hn::PromoteTo(wide, hn::LoadU(narrow, &xs[i]))) * hn::PromoteTo(wide, hn::LoadU(narrow, &ys[i]));
+    hn::StoreU(hn::Exp(wide, hn::Clamp(logarithm, hn::Neg(limit), limit)), wide, &powers[i]);
+  }
+  std::ranges::transform(powers, xs.begin(), [](double value) { return static_cast<float>(value); });
+  return Whole::load(xs.data());
+}
+
 HWY_INLINE Vec truth(hn::Mask<Tag> mask) { return hn::IfThenElseZero(mask, splat(1)); }
 
 template <Opcode kOpcode>
@@ -75,7 +97,7 @@ HWY_INLINE Vec compute(Vec x, Vec y, Vec z, Vec alpha, Vec beta) {
       return all_within(x, -FLT_MAX, FLT_MAX) ? hn::Atan(kTag, x)
                                               : by_lanes(x, x, [](float a, float) { return std::atan(a); });
     case kIsNan: return truth(hn::IsNaN(x));
-    case kPower: return by_lanes(x, y, [](float a, float b) { return std::pow(a, b); });  // Whole powers stay exact.
+    case kPower: return power(x, y);
     case kEqual: return truth(x == y);
     case kLess: return truth(x < y);
     case kLessOrEqual: return truth(x <= y);
@@ -112,7 +134,8 @@ void run_block(const ElementwiseBlock& given) {
     float* result = block.result.row(row);
     for_each_vector(block.extent.columns, [&](int64_t i, auto lanes) RUNNEL_INLINE {
       // Idle lanes hold 1, which sends no function down its slow path.
-      const Vec x = kOpcode == Opcode::kLog ? lanes.keep(a.load(i, lanes), splat(1)) : a.load(i, lanes);
+      constexpr bool kTakesLogarithm = kOpcode == Opcode::kLog || kOpcode == Opcode::kPower;
+      const Vec x = kTakesLogarithm ? lanes.keep(a.load(i, lanes), splat(1)) : a.load(i, lanes);
       lanes.store(compute<kOpcode>(x, b.load(i, lanes), c.load(i, lanes), alpha, beta), result + i);
     });
   }

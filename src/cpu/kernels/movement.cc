@@ -5,9 +5,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/movement.cc"
 #include <hwy/foreach_target.h>
 
-#include <algorithm>
-
-#include "cpu/kernels/vector-inl.h"
+#include "cpu/kernels/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
@@ -17,76 +15,6 @@ void copy(ConstRows from, Rows to, Extent extent) {
   for (int64_t row = 0; row < extent.rows; ++row) {
     for_each_vector(extent.columns, [&](int64_t i, auto lanes)
                                         RUNNEL_INLINE { lanes.store(lanes.load(from.row(row) + i), to.row(row) + i); });
-  }
-}
-
-void transpose_plainly(ConstRows from, Rows to, Extent extent) {
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    for (int64_t column = 0; column < extent.columns; ++column) {
-      std::memcpy(to.row(column) + row, from.row(row) + column, sizeof(float));
-    }
-  }
-}
-
-#if HWY_TARGET == HWY_SCALAR
-void transpose(ConstRows from, Rows to, Extent extent) { transpose_plainly(from, to, extent); }
-#else
-HWY_INLINE void transpose_4x4(ConstRows from, Rows to) {
-  const hn::FixedTag<float, 4> four;
-  hn::Vec<decltype(four)> rows[4];
-  RUNNEL_UNROLL for (int r = 0; r < 4; ++r) rows[r] = hn::LoadU(four, from.row(r));
-  const auto low_even = hn::InterleaveLower(four, rows[0], rows[2]);
-  const auto low_odd = hn::InterleaveLower(four, rows[1], rows[3]);
-  const auto high_even = hn::InterleaveUpper(four, rows[0], rows[2]);
-  const auto high_odd = hn::InterleaveUpper(four, rows[1], rows[3]);
-  hn::StoreU(hn::InterleaveLower(four, low_even, low_odd), four, to.row(0));
-  hn::StoreU(hn::InterleaveUpper(four, low_even, low_odd), four, to.row(1));
-  hn::StoreU(hn::InterleaveLower(four, high_even, high_odd), four, to.row(2));
-  hn::StoreU(hn::InterleaveUpper(four, high_even, high_odd), four, to.row(3));
-}
-
-/// A few planes to pixels, as in the colours of an image or a shuffle of channels.
-template <int kRows>
-void interleave(ConstRows from, float* to, int64_t count) {
-  const auto weave = [&](int64_t i) RUNNEL_INLINE {
-    const auto plane = [&](int row) RUNNEL_INLINE { return Whole::load(from.row(row) + i); };
-    if constexpr (kRows == 2) hn::StoreInterleaved2(plane(0), plane(1), kTag, to + kRows * i);
-    if constexpr (kRows == 3) hn::StoreInterleaved3(plane(0), plane(1), plane(2), kTag, to + kRows * i);
-  };
-  if (count < kLanes) return transpose_plainly(from, {to, kRows}, {kRows, count});
-  for (int64_t i = 0; i < count; i += kLanes) weave(std::min(i, count - kLanes));  // The last overlaps the one before.
-}
-
-void transpose(ConstRows from, Rows to, Extent extent) {
-  if (extent.rows == 2 && to.stride == 2) return interleave<2>(from, to.data, extent.columns);
-  if (extent.rows == 3 && to.stride == 3) return interleave<3>(from, to.data, extent.columns);
-  constexpr int64_t kBand = 16;  // Rows that fill a cache line of the result.
-  const Extent whole{extent.rows / 4 * 4, extent.columns / 4 * 4};
-  for (int64_t band = 0; band < whole.rows; band += kBand) {
-    for (int64_t column = 0; column < whole.columns; column += 4) {
-      for (int64_t row = band; row < std::min(band + kBand, whole.rows); row += 4) {
-        transpose_4x4(from.from(row, column), to.from(column, row));
-      }
-    }
-  }
-  transpose_plainly(from.from(0, whole.columns), to.from(whole.columns), {whole.rows, extent.columns - whole.columns});
-  transpose_plainly(from.from(whole.rows), to.from(0, whole.rows), {extent.rows - whole.rows, extent.columns});
-}
-#endif
-
-void copy_every_other(ConstRows from, Rows to, Extent extent) {
-  // Vectors stop short of the last element, since what follows it may not be there to read.
-  const int64_t count = extent.columns - 1;
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    for (int64_t i = 0; i < count && count >= kLanes; i += kLanes) {
-      const int64_t first = std::min(i, count - kLanes);
-      Vec even;
-      Vec odd;
-      hn::LoadInterleaved2(kTag, from.row(row) + 2 * first, even, odd);
-      Whole::store(even, to.row(row) + first);
-    }
-    for (int64_t i = count >= kLanes ? count : 0; i <= count; ++i)
-      std::memcpy(to.row(row) + i, from.row(row) + 2 * i, sizeof(float));
   }
 }
 
@@ -123,8 +51,7 @@ void blend(const Blend& given) {
 
 void add_movement_kernels(Kernels& kernels) {
   kernels.copy = copy;
-  kernels.copy_every_other = copy_every_other;
-  kernels.transpose = transpose;
+  kernels.transpose = transpose<float>;
   kernels.blend = blend;
 }
 

@@ -1,0 +1,235 @@
+// Reductions, running sums, and the search for extremes.
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/typed/reductions.cc"
+#include <hwy/foreach_target.h>
+
+#include <bit>
+#include <limits>
+
+#include "cpu/kernels/typed/loops-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::cpu::typed::HWY_NAMESPACE {
+namespace {
+
+template <Reduction kReduction, class T>
+struct Reducer {
+  using Element = Stored<T>;
+
+  static constexpr Element identity() {
+    using Limits = std::numeric_limits<Element>;
+    if (kReduction == Reduction::kSum) return 0;
+    if constexpr (Limits::has_infinity) return kReduction == Reduction::kMin ? Limits::infinity() : -Limits::infinity();
+    return kReduction == Reduction::kMin ? Limits::max() : Limits::min();
+  }
+
+  static HWY_INLINE Element combine(Element a, Element b) {
+    if (kReduction == Reduction::kSum) return static_cast<Element>(a + b);
+    return kReduction == Reduction::kMin ? lesser(a, b) : greater(a, b);
+  }
+
+  static HWY_INLINE Element finish(Element total, double divisor) {
+    if constexpr (std::is_floating_point_v<T>) return total / static_cast<T>(divisor);
+    return static_cast<T>(total);
+  }
+
+  /// Halves the number of totals until one is left.
+  template <int64_t kCount>
+  static HWY_INLINE Element fold(const Element* totals) {
+    if constexpr (kCount == 1) {
+      return *totals;
+    } else {
+      std::array<Element, kCount / 2> halves;
+      RUNNEL_KEEP_LOOP for (int64_t i = 0; i < kCount / 2; ++i) halves[i] = combine(totals[i], totals[i + kCount / 2]);
+      return fold<kCount / 2>(halves.data());
+    }
+  }
+
+  static HWY_INLINE Element of_row(const Element* row, int64_t count) {
+    constexpr int64_t kChunk = kLanesOf<T>;
+    Element total = identity();
+    int64_t first = 0;
+    if (count >= kChunk) {
+      std::array<Element, kChunk> totals;
+      totals.fill(identity());
+      // Only the last of these four steps waits for the round before.
+      for (; first + 4 * kChunk <= count; first += 4 * kChunk) {
+        RUNNEL_KEEP_LOOP for (int64_t i = 0; i < kChunk; ++i) {
+          totals[i] = combine(totals[i], of_four(row + first + i, kChunk));
+        }
+      }
+      for (; first + kChunk <= count; first += kChunk) {
+        RUNNEL_KEEP_LOOP for (int64_t i = 0; i < kChunk; ++i) totals[i] = combine(totals[i], row[first + i]);
+      }
+      total = fold<kChunk>(totals.data());
+    }
+    one_by_one(first, count, [&](int64_t i) RUNNEL_INLINE { total = combine(total, row[i]); });
+    return total;
+  }
+
+  static HWY_INLINE Element of_four(const Element* first, int64_t stride) {
+    return combine(combine(first[0], first[stride]), combine(first[2 * stride], first[3 * stride]));
+  }
+
+  static void rows(AnyRows input, Extent extent, double divisor, void* results) {
+    for (int64_t row = 0; row < extent.rows; ++row) {
+      static_cast<Element*>(results)[row] = finish(of_row(input.as<Element>().row(row), extent.columns), divisor);
+    }
+  }
+
+  /// Reads along the rows, as the prefetcher likes.
+  static HWY_NOINLINE void reduce_columns(const Element* __restrict input, int64_t stride, Extent extent,
+                                          double divisor, Element* __restrict totals) {
+    const auto for_each_column = [=](const auto& body)
+                                     RUNNEL_INLINE { for_each_index<kLanesOf<T>>(extent.columns, body); };
+    for_each_column([=](int64_t i) RUNNEL_INLINE { totals[i] = identity(); });
+    int64_t left = extent.rows;
+    for (; left >= 4; left -= 4, input += 4 * stride) {
+      for_each_column([=](int64_t i) RUNNEL_INLINE { totals[i] = combine(totals[i], of_four(input + i, stride)); });
+    }
+    for (; left > 0; --left, input += stride) {
+      for_each_column([=](int64_t i) RUNNEL_INLINE { totals[i] = combine(totals[i], input[i]); });
+    }
+    for_each_column([=](int64_t i) RUNNEL_INLINE { totals[i] = finish(totals[i], divisor); });
+  }
+
+  static void columns(AnyRows input, Extent extent, double divisor, void* results) {
+    reduce_columns(input.as<Element>().data, input.stride, extent, divisor, static_cast<Element*>(results));
+  }
+
+  static Reducers kernels() {
+    if constexpr (std::is_same_v<T, float>) {
+      return {nullptr, columns};  // The main table has better ones for its rows.
+    } else {
+      return {rows, columns};
+    }
+  }
+};
+
+Reducers reducers(Reduction reduction, DType dtype) {
+  return for_type<bool, int8_t, uint8_t, int32_t, int64_t, float, double>(dtype, [=]<class T>() {
+    if constexpr (sizeof(T) > 1) {
+      if (reduction == Reduction::kSum) return Reducer<Reduction::kSum, Ring<T>>::kernels();
+    }
+    if (reduction == Reduction::kMin) return Reducer<Reduction::kMin, T>::kernels();
+    return reduction == Reduction::kMax ? Reducer<Reduction::kMax, T>::kernels() : Reducers{};
+  });
+}
+
+/// Floats are summed in float64, since every partial sum is a result.
+template <class T>
+HWY_NOINLINE void scan_columns(const T* __restrict input, int64_t stride, Extent extent, T* __restrict results) {
+  using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
+  constexpr auto kNothing = static_cast<Total>(-0.0);  // Which, unlike 0, changes nothing that it is added to.
+  if (extent.columns == 1) {
+    Total total = kNothing;
+    for (int64_t i = 0; i < extent.rows; ++i) results[i * stride] = static_cast<T>(total += input[i * stride]);
+    return;
+  }
+  std::array<Total, 1024> totals;
+  for (int64_t first = 0; first < extent.columns; first += std::ssize(totals)) {
+    const int64_t count = std::min(extent.columns - first, std::ssize(totals));
+    std::fill_n(totals.begin(), count, kNothing);
+    for (int64_t row = 0, start = first; row < extent.rows; ++row, start += stride) {
+      for_each_index<kLanesOf<T>>(
+          count, [&](int64_t i) RUNNEL_INLINE { results[start + i] = static_cast<T>(totals[i] += input[start + i]); });
+    }
+  }
+}
+
+template <class T>
+void scan(AnyRows input, Extent extent, void* results) {
+  scan_columns<T>(input.as<T>().data, input.stride, extent, static_cast<T*>(results));
+}
+
+Scan find_scan(DType dtype) {
+  return for_type<int32_t, int64_t, float, double>(dtype, []<class T>() -> Scan { return scan<Ring<T>>; });
+}
+
+/// Elements are compared through integer keys, of which the largest is sought.
+template <class T>
+struct Searcher {
+  using Key = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+  using Element = std::conditional_t<std::is_floating_point_v<T>, Key, T>;
+  static constexpr Key kLeast = std::numeric_limits<Key>::min();
+  static constexpr Key kMost = std::numeric_limits<Key>::max();
+
+  /// `flip` has all bits set to reverse the order, or none.
+  static HWY_INLINE Key key(Element element, Key flip) {
+    if constexpr (std::is_floating_point_v<T>) {
+      const Key size = element & kMost;
+      const Key number = element < 0 ? -size : size;
+      return (size > std::bit_cast<Key>(std::numeric_limits<T>::infinity()) ? kMost : number) ^ flip;
+    } else {
+      return element ^ flip;
+    }
+  }
+
+  /// Finds the first block that holds the best key, and then the place in that block.
+  static HWY_INLINE int64_t in_row(const Element* row, int64_t count, Key flip) {
+    constexpr int64_t kBlock = 1024;
+    Key best = kLeast;
+    int64_t start = 0;
+    for (int64_t first = 0; first < count; first += kBlock) {
+      Key most = kLeast;
+      for (int64_t i = first; i < std::min(first + kBlock, count); ++i) most = std::max(most, key(row[i], flip));
+      if (most > best) start = first;
+      best = std::max(best, most);
+    }
+    const auto length = static_cast<Key>(std::min(kBlock, count - start));
+    Key place = length;
+    for (Key i = 0; i < length; ++i) place = lesser(place, key(row[start + i], flip) == best ? i : length);
+    return start + place;
+  }
+
+  static void rows(AnyRows input, Extent extent, bool largest, int64_t* positions) {
+    for (int64_t row = 0; row < extent.rows; ++row) {
+      positions[row] = in_row(input.as<Element>().row(row), extent.columns, largest ? 0 : -1);
+    }
+  }
+
+  static HWY_NOINLINE void in_columns(const Element* __restrict input, int64_t stride, Extent extent, Key flip,
+                                      Key* __restrict best, int64_t* __restrict positions) {
+    std::fill_n(best, extent.columns, kLeast);
+    std::fill_n(positions, extent.columns, 0);
+    for (int64_t row = 0; row < extent.rows; ++row, input += stride) {
+      cover_indices<kLanesOf<Element>>(extent.columns, [=](int64_t i) RUNNEL_INLINE {
+        const Key candidate = key(input[i], flip);
+        positions[i] = greater(positions[i], candidate > best[i] ? row : 0);
+        best[i] = greater(best[i], candidate);
+      });
+    }
+  }
+
+  static void columns(AnyRows input, Extent extent, bool largest, int64_t* positions) {
+    std::array<Key, 512> best;
+    for (int64_t first = 0; first < extent.columns; first += std::ssize(best)) {
+      in_columns(input.as<Element>().data + first, input.stride,
+                 {extent.rows, std::min(extent.columns - first, std::ssize(best))}, largest ? 0 : -1, best.data(),
+                 positions + first);
+    }
+  }
+};
+
+Searches searches(DType dtype) {
+  return for_type<int8_t, uint8_t, int32_t, int64_t, float, double>(
+      dtype, []<class T>() { return Searches{Searcher<T>::rows, Searcher<T>::columns}; });
+}
+
+void add_reduction_kernels(Kernels& kernels) {
+  kernels.reducers = reducers;
+  kernels.scan = find_scan;
+  kernels.searches = searches;
+}
+
+}  // namespace
+}  // namespace runnel::cpu::typed::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel::cpu::typed {
+RUNNEL_EXPORT_KERNELS(add_reduction_kernels)
+}  // namespace runnel::cpu::typed
+#endif
