@@ -16,7 +16,7 @@ PACKAGES_VENV = $(RUNNEL_CACHE)/packages-venv
 CXX_FILES = $(shell find bench examples include python src tests -name '*.c' -o -name '*.cc' -o -name '*.cuh' -o -name '*.h' -o -name '*.hpp')
 
 .NOTPARALLEL:
-.PHONY: help demo test test-exported lint format bench bench-eager bench-interfaces bench-packages bench-precision bench-startup zoo gpu-check install wheel clean configure
+.PHONY: help demo test test-exported lint format bench bench-eager bench-operators bench-interfaces bench-packages bench-precision bench-startup zoo gpu-check install wheel clean configure
 
 help:  ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -71,6 +71,10 @@ bench-startup: .venv/installed $(BENCH_VENV)/installed configure  ## Time the fi
 bench-eager: .venv/installed configure  ## Time eager operations beside NumPy's
 	$(COMPILE) --target runnel_python eager_bench
 	PYTHONPATH=$(BUILD)/python $(VENV)/python -m bench.eager
+
+bench-operators: .venv/installed configure  ## Time single operators beside ONNX Runtime's; ARGS may name some
+	$(COMPILE) --target runnel_python
+	PYTHONPATH=$(BUILD)/python $(VENV)/python -m bench.operators $(ARGS)
 
 zoo: .venv/installed $(BENCH_VENV)/installed configure  ## Export well-known architectures, and test them against ONNX Runtime
 	$(COMPILE) --target runnel_command

@@ -13,25 +13,25 @@ import numpy as np
 
 import runnel
 from bench.accuracy import relative_error
+from bench.turns import least_microseconds
 
 PROGRAM = Path(runnel._native.__file__).parents[2] / "bin" / "eager_bench"
 LARGE = ["a + b", "a * 2", "a / b", "a + row", "a < b", "exp(a)", "a.sum()", "a.sum(0)", "a.max(1)", "a @ b", "a.T @ b"]
-LARGE_TYPES = {"float32": LARGE, "float64": LARGE, "int32": ["a + b", "a * 2", "a < b", "a.max(1)"]}
-ROUNDS = 9
+INTEGER = ["a + b", "a * 2", "a // b", "a < b", "a.sum(0)", "a.max(1)", "a.argmax(1)"]
+LARGE_TYPES = {"float32": LARGE, "float64": LARGE, "int32": INTEGER, "int64": INTEGER}
 
 
 def microseconds(formula: str, side: int, dtype: str) -> tuple[float, float]:
-    """Runnel's time and NumPy's: the least of rounds in which they take turns."""
+    """Runnel's time and NumPy's."""
     a, b = np.random.default_rng(0).uniform(1, 4, (2, side, side)).astype(dtype)
     arrays = {"a": a, "b": b, "row": b[0]}
     ours = {name: runnel.constant(array) for name, array in arrays.items()} | {"exp": runnel.ops.Exp}
     theirs = arrays | {"exp": np.exp}
     if relative_error(eval(formula, ours).numpy(), np.asarray(eval(formula, theirs))) > 1e-4:
         sys.exit(f"{formula} on {dtype} differs from NumPy")
-    timers = [timeit.Timer(formula, globals=names) for names in (ours, theirs)]
-    calls = [max(1, int(0.01 / min(timer.repeat(2, 1)))) for timer in timers]
-    rounds = [[timer.timeit(count) / count for timer, count in zip(timers, calls, strict=True)] for _ in range(ROUNDS)]
-    runnel_time, numpy_time = np.min(rounds, axis=0) * 1e6
+    runnel_time, numpy_time = least_microseconds(
+        [timeit.Timer(formula, globals=names) for names in (ours, theirs)], 0.01
+    )
     return runnel_time, numpy_time
 
 
