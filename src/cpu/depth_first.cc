@@ -51,12 +51,14 @@ DepthFirst::DepthFirst(const Target& target, std::vector<const StripLayer*> laye
         layers_[i]->nanoseconds() * static_cast<double>(shared_rows) / static_cast<double>(made.output_rows());
   }
 
-  constexpr double kMostWaste = 0.08;
+  constexpr double kMostWaste = 0.2;
   const auto uneven =
       static_cast<double>(ceil_div(last.output_rows(), bands_) * threads_) / static_cast<double>(last.output_rows()) -
       1;
-  const bool saves_traffic = inner_floats > target.cache_floats / 2 && weight_floats < target.cache_floats * 3 / 8;
-  pays_ = saves_traffic && repeated_nanoseconds / nanoseconds + uneven < kMostWaste;
+  // Images that threads share would pass from one core's cache to another's, however small they are.
+  const bool saves_traffic = inner_floats > target.cache_floats / 2 || threads_ > 1;
+  pays_ = saves_traffic && weight_floats < target.cache_floats * 3 / 8 &&
+          repeated_nanoseconds / nanoseconds + uneven < kMostWaste;
 }
 
 void DepthFirst::run(std::span<const LayerData> data, RunContext& run) const {
