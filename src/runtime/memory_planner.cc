@@ -85,4 +85,21 @@ MemoryPlan plan_memory(std::span<const Lifetime> blocks, int64_t alignment) {
   return plan;
 }
 
+MemoryPlan plan_shared_memory(std::span<const Lifetime> blocks, int64_t alignment) {
+  constexpr int64_t kMostExtraBytes = 12 << 20;
+  std::map<int64_t, std::vector<size_t>> by_size;
+  for (size_t block = 0; block < blocks.size(); ++block) by_size[blocks[block].bytes].push_back(block);
+
+  MemoryPlan apart{std::vector<int64_t>(blocks.size())};
+  for (const auto& [size, members] : by_size) {
+    std::vector<Lifetime> alike;
+    for (const size_t block : members) alike.push_back(blocks[block]);
+    const MemoryPlan part = plan_memory(alike, alignment);
+    for (size_t i = 0; i < members.size(); ++i) apart.offsets[members[i]] = apart.bytes + part.offsets[i];
+    apart.bytes = checked_add(apart.bytes, part.bytes);
+  }
+  MemoryPlan tight = plan_memory(blocks, alignment);
+  return apart.bytes - tight.bytes <= kMostExtraBytes ? apart : tight;
+}
+
 }  // namespace runnel

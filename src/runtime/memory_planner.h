@@ -21,4 +21,8 @@ struct MemoryPlan {
 /// Places blocks in one arena so that none overlap while both live. Offsets are multiples of `alignment`.
 MemoryPlan plan_memory(std::span<const Lifetime> blocks, int64_t alignment);
 
+/// The same for steps that threads share out. Where it takes little more memory, a block follows only one of its own
+/// size, so that each thread writes where it wrote before and no cache line has to change cores.
+MemoryPlan plan_shared_memory(std::span<const Lifetime> blocks, int64_t alignment);
+
 }  // namespace runnel

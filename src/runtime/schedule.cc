@@ -336,7 +336,7 @@ class Specializer {
         blocks.push_back(storage.lifetime);
       }
     }
-    const MemoryPlan memory = plan_memory(blocks, kCacheLine);
+    const MemoryPlan memory = (run_.threads() > 1 ? plan_shared_memory : plan_memory)(blocks, kCacheLine);
     for (Schedule::View& view : schedule_->arena_views) view.byte_offset += memory.offsets[block_of[view.index]];
     schedule_->arena_bytes = memory.bytes;
   }

@@ -50,6 +50,13 @@ TEST(MemoryPlanner, TakesTurnsBetweenTwoBlocksAlongAChain) {
   EXPECT_EQ(plan_memory(blocks, kAlignment).bytes, 2048);
 }
 
+TEST(MemoryPlanner, KeepsSizesApartForThreadsUnlessThatTakesMuch) {
+  std::vector<Lifetime> blocks = {{128, 0, 1}, {256, 2, 3}, {128, 4, 5}};
+  EXPECT_EQ(plan_shared_memory(blocks, kAlignment).offsets, (std::vector<int64_t>{0, 128, 0}));
+  for (Lifetime& block : blocks) block.bytes <<= 20;
+  EXPECT_EQ(plan_shared_memory(blocks, kAlignment).bytes, 256 << 20);
+}
+
 TEST(MemoryPlanner, JoinsNeighbouringGaps) {
   const std::vector<Lifetime> blocks = {{64, 0, 0}, {64, 0, 2}, {64, 0, 1}, {64, 0, 9}, {192, 3, 9}};
   EXPECT_EQ(plan_memory(blocks, kAlignment).bytes, 256);
