@@ -1,11 +1,13 @@
 """Single operators beside ONNX Runtime's, the slowest first: `make bench-operators`.
 
-Both run on one thread, through Python. The exit status is 1 if a result differs.
+Both run on one thread, through Python, and their processor time counts. The exit status is 1 if a result differs.
 """
 
 import argparse
 import statistics
 import sys
+import time
+import timeit
 
 import numpy as np
 import onnxruntime
@@ -48,7 +50,8 @@ def microseconds(case: Case) -> tuple[float, float]:
     model = runnel.load(data, threads=1)
     if relative_error(list(model.run(feeds).values()), session.run(None, feeds)) > TOLERANCE:
         sys.exit(f"{case.operator} of {case.describe()} differs from ONNX Runtime")
-    ours, theirs = least_microseconds([lambda: model.run(feeds), lambda: session.run(None, feeds)], seconds=0.002)
+    calls = [lambda: model.run(feeds), lambda: session.run(None, feeds)]
+    ours, theirs = least_microseconds([timeit.Timer(call, timer=time.thread_time) for call in calls], seconds=0.002)
     return ours, theirs
 
 

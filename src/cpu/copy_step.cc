@@ -25,13 +25,13 @@ class CopyLoop {
   bool transposes() const { return transposes_; }
 
   void run(const Target& target, const EvalContext& c) const {
-    // Pieces along the longer side, of whole cache lines.
+    // Pieces are whole rows of a plain copy, or else whole cache lines along the longer side.
     constexpr int64_t kPieceElements = 8192;
     const bool cuts_rows = rows_.size >= columns_.size || (!transposes_ && columns_.size <= kPieceElements);
     const int64_t length = cuts_rows ? rows_.size : columns_.size;
     const int64_t breadth = cuts_rows ? columns_.size : rows_.size;
-    const int64_t line = transposes_ || !cuts_rows ? std::max<int64_t>(kCacheLine / width_of(c.output()), 16) : 1;
-    const int64_t piece = round_up(ceil_div(kPieceElements, breadth), line);
+    const int64_t grain = transposes_ || !cuts_rows ? 64 : 1;
+    const int64_t piece = round_up(ceil_div(kPieceElements, breadth), grain);
     const int64_t pieces = ceil_div(length, piece);
     const auto bytes = static_cast<double>(length * breadth * width_of(c.output())) / static_cast<double>(pieces);
     const double nanoseconds = target.pass_nanoseconds(bytes / sizeof(float) * (columns_.strides[0] == 1 ? 1 : 2));

@@ -41,12 +41,16 @@ constexpr std::pair<BinaryKind, Operation> kBinaryOperations[] = {
 constexpr int kMostOperands = 3;
 constexpr int64_t kBlockBytes = 8192;
 
+bool is_consecutive(const AnyOperand& operand, Extent extent) {
+  return !operand.is_splat && (extent.rows == 1 || operand.rows.stride == extent.columns);
+}
+
 /// Gives blocks of an operand as consecutive elements, so that no kernel needs a version for broadcasting.
 class BlockReader {
  public:
   const std::byte* read(const AnyOperand& operand, Extent block, typed::Copy copy) {
     const auto& [rows, is_splat] = operand;
-    if (!is_splat && (block.rows == 1 || rows.stride == block.columns)) return rows.data;
+    if (is_consecutive(operand, block)) return rows.data;
     // A scalar, or a short row that repeats, is spread out once.
     if (rows.data != held_ || block.rows * block.columns > held_count_) {
       copy({rows.data, rows.stride, is_splat ? 0 : 1}, {storage_.data(), block.columns, 1}, block);
@@ -94,6 +98,10 @@ class MapStep final : public Step {
     std::array<AnyOperand, kMostOperands> operands;
     std::ranges::transform(parameters_, std::ranges::copy(inputs, operands.begin()).out,
                            [](const double& parameter) { return AnyOperand{RowsOf{&parameter, 0}, true}; });
+    const auto needs_no_copy = [&](const AnyOperand& operand) { return is_consecutive(operand, extent); };
+    if (std::ranges::all_of(std::span(operands).first(copies_.size()), needs_no_copy))
+      block_size = extent.rows * extent.columns;
+
     std::array<BlockReader, kMostOperands> readers;
     const int64_t width = std::min(extent.columns, block_size);
     const int64_t height = output.stride == width ? block_size / width : 1;

@@ -45,35 +45,37 @@ class Places {
   int64_t count() const { return count_; }
   int64_t length() const { return length_; }
 
-  /// Calls `visit(places, their starts)` for a few at a time.
-  void for_each(Range places, FunctionRef<void(Range, const int64_t*)> visit) const {
-    std::array<int64_t, 512> starts;
-    for (int64_t first = places.begin; first < places.end; first += std::ssize(starts)) {
-      const Range some{first, std::min(first + std::ssize(starts), places.end)};
-      if (addressing_.kind != Addressing::Kind::kElements) {
-        find_tuples(some, starts.data());
-      } else {
-        indices_.dtype() == DType::kInt64 ? find_elements<int64_t>(some, starts.data())
-                                          : find_elements<int32_t>(some, starts.data());
-      }
-      visit(some, starts.data());
-    }
+  /// Calls `visit(some of the places, start_of)`, where `start_of(place)` serves those places.
+  template <class Visit>
+  void for_each(Range places, const Visit& visit) const {
+    if (addressing_.kind != Addressing::Kind::kElements) return for_each_of_tuples(places, visit);
+    indices_.dtype() == DType::kInt64 ? for_each_row<int64_t>(places, visit) : for_each_row<int32_t>(places, visit);
   }
 
  private:
-  template <class Index>
-  void find_elements(Range places, int64_t* starts) const {
+  template <class Index, class Visit>
+  void for_each_row(Range places, const Visit& visit) const {
     Strides strides = dense_strides(data_.shape());
     const int64_t stride = std::exchange(strides[addressing_.axis], 0);
     const int64_t size = data_.dim(addressing_.axis);
     const int64_t columns = indices_.dim(-1);
     const int64_t column_stride = strides.back();
     const Index* indices = indices_.data<Index>();
-    for (int64_t i = places.begin; i < places.end;) {
-      const int64_t row_end = std::min(places.end, (i / columns + 1) * columns);
-      for (int64_t base = offset_of(i, indices_.shape(), strides); i < row_end; ++i, base += column_stride) {
-        *starts++ = base + checked_index(indices[i], size) * stride;
-      }
+    for (int64_t first = places.begin; first < places.end;) {
+      const Range row{first, std::min(places.end, (first / columns + 1) * columns)};
+      const int64_t base = offset_of(first, indices_.shape(), strides) - first * column_stride;
+      visit(row, [=](int64_t i) { return base + i * column_stride + checked_index(indices[i], size) * stride; });
+      first = row.end;
+    }
+  }
+
+  template <class Visit>
+  void for_each_of_tuples(Range places, const Visit& visit) const {
+    std::array<int64_t, 512> starts;
+    for (int64_t first = places.begin; first < places.end; first += std::ssize(starts)) {
+      const Range some{first, std::min(first + std::ssize(starts), places.end)};
+      find_tuples(some, starts.data());
+      visit(some, [&starts, first](int64_t i) { return starts[i - first]; });
     }
   }
 
@@ -112,9 +114,8 @@ void GatherAt::eval(const EvalContext& c) const {
   const Places places(addressing, c);
   const int64_t length = places.length();
   c.run().for_ranges(places.count(), 1 + static_cast<double>(length) / 4, [&](Range range, int /*seat*/) {
-    places.for_each(range, [&](Range some, const int64_t* starts) {
-      move_runs(c.input(0), c.output(), length, some,
-                [=](int64_t i) { return RunStarts{starts[i - some.begin], i * length}; });
+    places.for_each(range, [&](Range some, const auto& start_of) {
+      move_runs(c.input(0), c.output(), length, some, [=](int64_t i) { return RunStarts{start_of(i), i * length}; });
     });
   });
 }
@@ -132,9 +133,8 @@ void ScatterAt::eval(const EvalContext& c) const {
   const int64_t length = places.length();
   if (!reduction) {
     copy_elements(c.input(0), c.output());
-    places.for_each({0, places.count()}, [&](Range some, const int64_t* starts) {
-      move_runs(c.input(2), c.output(), length, some,
-                [=](int64_t i) { return RunStarts{i * length, starts[i - some.begin]}; });
+    places.for_each({0, places.count()}, [&](Range some, const auto& start_of) {
+      move_runs(c.input(2), c.output(), length, some, [=](int64_t i) { return RunStarts{i * length, start_of(i)}; });
     });
     return;
   }
@@ -142,9 +142,9 @@ void ScatterAt::eval(const EvalContext& c) const {
     std::vector<T> values = widen<T>(c.input(0));
     const std::vector<T> updates = widen<T>(c.input(2));
     auto update = updates.begin();
-    places.for_each({0, places.count()}, [&](Range some, const int64_t* starts) {
-      for (const int64_t start : std::span(starts, some.size())) {
-        for (T& value : std::span(values).subspan(start, length)) value = combine(kind, value, *update++);
+    places.for_each({0, places.count()}, [&](Range some, const auto& start_of) {
+      for (int64_t i = some.begin; i < some.end; ++i) {
+        for (T& value : std::span(values).subspan(start_of(i), length)) value = combine(kind, value, *update++);
       }
     });
     narrow(values, c.output());

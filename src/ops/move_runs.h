@@ -18,10 +18,14 @@ struct RunStarts {
 template <class Locate>
 void move_runs(const Tensor& from, const Tensor& to, int64_t length, Range runs, Locate locate) {
   const auto width = static_cast<int64_t>(element_size(from.dtype()));
-  const auto for_each = [&, source = from.data(), target = to.data()](const auto& copy) {
-    for (int64_t run = runs.begin; run < runs.end; ++run) {
-      const RunStarts starts = locate(run);
-      copy(source + starts.from * width, target + starts.to * width);
+  // All that the loop needs is in local copies, which its stores cannot alias.
+  const auto for_each = [&](const auto& copy) {
+    const Locate starts_of = locate;
+    const std::byte* const source = from.data();
+    std::byte* const target = to.data();
+    for (int64_t run = runs.begin, end = runs.end, size = width; run < end; ++run) {
+      const RunStarts starts = starts_of(run);
+      copy(source + starts.from * size, target + starts.to * size);
     }
   };
   // A single number takes one instruction, if its size is a constant.

@@ -1,6 +1,7 @@
 #include "ops/search.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -17,26 +18,33 @@ bool precedes(const T& a, const T& b) {
   return a < b;
 }
 
-/// Leaves the positions of the `k` best values in `order`, best first, where `k` is small. Most values are turned away
-/// by one comparison with the worst of those so far.
-template <class T>
-void insert_best(std::span<const T> values, bool largest, int64_t k, std::span<int64_t> order) {
-  const auto beats = [=](T a, T b) { return largest ? precedes(b, a) : precedes(a, b); };
-  T bar{};
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    if (i >= k && !beats(values[i], bar)) continue;
-    int64_t place = std::min(i, k - 1);
-    for (; place > 0 && beats(values[i], values[order[place - 1]]); --place) order[place] = order[place - 1];
+constexpr int64_t kFewBest = 16;
+
+/// Leaves the positions of up to `kFewBest` values in `order`, best first. Most values are turned away by one
+/// comparison with the worst of those so far.
+template <bool kLargest, class T>
+void insert_best(std::span<const T> values, int64_t k, std::span<int64_t> order) {
+  const auto beats = [](T a, T b) { return kLargest ? !(a <= b) && precedes(b, a) : !(a >= b) && precedes(a, b); };
+  std::array<T, kFewBest> best;
+  const auto insert = [&](int64_t i, int64_t place) {
+    const T value = values[i];
+    for (; place > 0 && beats(value, best[place - 1]); --place) {
+      best[place] = best[place - 1];
+      order[place] = order[place - 1];
+    }
+    best[place] = value;
     order[place] = i;
-    bar = values[order[std::min(i, k - 1)]];
+  };
+  for (int64_t i = 0; i < k; ++i) insert(i, i);
+  for (int64_t i = k; i < std::ssize(values); ++i) {
+    if (beats(values[i], best[k - 1])) insert(i, k - 1);
   }
 }
 
 /// Leaves the positions of the `k` best values, best first, at the start of `order`.
 template <class T>
 void rank_best(std::span<const T> values, bool largest, int64_t k, std::span<int64_t> order) {
-  constexpr int64_t kFew = 16;
-  if (k <= kFew) return insert_best(values, largest, k, order);
+  if (k <= kFewBest) return largest ? insert_best<true>(values, k, order) : insert_best<false>(values, k, order);
   const auto is_better = [&](int64_t a, int64_t b) {
     if (precedes(values[a], values[b])) return !largest;
     return precedes(values[b], values[a]) ? largest : a < b;

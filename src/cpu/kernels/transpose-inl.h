@@ -28,22 +28,53 @@ HWY_NOINLINE void copy_plainly(const T* from, Extent from_strides, T* to, Extent
 }
 
 #if HWY_TARGET != HWY_SCALAR
-/// Of as many rows as 16 bytes hold elements. Each round interleaves the upper half of the rows with the lower.
+/// The elements in 16 bytes, within which vectors shuffle.
 template <class T>
-HWY_INLINE void transpose_square(RowsOf<const T> from, RowsOf<T> to) {
-  constexpr int kSide = 16 / sizeof(T);
-  const hn::FixedTag<T, kSide> tag;
-  hn::Vec<decltype(tag)> rows[kSide];
-  RUNNEL_UNROLL for (int r = 0; r < kSide; ++r) rows[r] = hn::LoadU(tag, from.row(r));
-  RUNNEL_UNROLL for (int round = 0; round < std::countr_zero(unsigned{kSide}); ++round) {
-    hn::Vec<decltype(tag)> woven[kSide];
-    RUNNEL_UNROLL for (int r = 0; r < kSide; r += 2) {
-      woven[r] = hn::InterleaveLower(tag, rows[r / 2], rows[(r + kSide) / 2]);
-      woven[r + 1] = hn::InterleaveUpper(tag, rows[r / 2], rows[(r + kSide) / 2]);
-    }
-    RUNNEL_UNROLL for (int r = 0; r < kSide; ++r) rows[r] = woven[r];
+inline constexpr int64_t kBlockLanes = 16 / sizeof(T);
+
+/// `kBlockLanes` elements from each of the rows that lie `stride` apart.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_blocks(D tag, const T* first, int64_t stride) {
+  constexpr int64_t kBlocks = hn::MaxLanes(tag) / kBlockLanes<T>;
+  if constexpr (kBlocks == 1) {
+    return hn::LoadU(tag, first);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(tag, load_blocks(half, first + kBlocks / 2 * stride, stride), load_blocks(half, first, stride));
   }
-  RUNNEL_UNROLL for (int r = 0; r < kSide; ++r) hn::StoreU(rows[r], tag, to.row(r));
+}
+
+/// `kBlockLanes` columns become whole vectors. Each round interleaves the first half of the vectors with the second.
+template <class D, class T>
+HWY_INLINE void transpose_tile(D tag, RowsOf<const T> from, RowsOf<T> to) {
+  constexpr int kCount = kBlockLanes<T>;
+  hn::Vec<D> rows[kCount];
+  RUNNEL_UNROLL for (int r = 0; r < kCount; ++r) rows[r] = load_blocks(tag, from.row(r), kCount * from.stride);
+  RUNNEL_UNROLL for (int round = 0; round < std::countr_zero(unsigned{kCount}); ++round) {
+    hn::Vec<D> woven[kCount];
+    RUNNEL_UNROLL for (int r = 0; r < kCount; r += 2) {
+      woven[r] = hn::InterleaveLower(tag, rows[r / 2], rows[(r + kCount) / 2]);
+      woven[r + 1] = hn::InterleaveUpper(tag, rows[r / 2], rows[(r + kCount) / 2]);
+    }
+    RUNNEL_UNROLL for (int r = 0; r < kCount; ++r) rows[r] = woven[r];
+  }
+  RUNNEL_UNROLL for (int r = 0; r < kCount; ++r) hn::StoreU(rows[r], tag, to.row(r));
+}
+
+/// For an extent of at least one tile.
+template <class D, class T>
+HWY_INLINE void transpose_tiles(D tag, RowsOf<const T> from, RowsOf<T> to, Extent extent) {
+  constexpr auto kHeight = static_cast<int64_t>(hn::MaxLanes(tag));
+  constexpr int64_t kBand = 4 * kBlockLanes<T>;  // Rows that fill a cache line of the result.
+  for (int64_t band = 0; band < extent.rows; band += kBand) {
+    for (int64_t next_column = 0; next_column < extent.columns; next_column += kBlockLanes<T>) {
+      const int64_t column = std::min(next_column, extent.columns - kBlockLanes<T>);
+      for (int64_t next_row = band; next_row < std::min(band + kBand, extent.rows); next_row += kHeight) {
+        const int64_t row = std::min(next_row, extent.rows - kHeight);
+        transpose_tile<D, T>(tag, {from.row(row) + column, from.stride}, {to.row(column) + row, to.stride});
+      }
+    }
+  }
 }
 
 /// A few planes to pixels, as in the colours of an image or a shuffle of channels.
@@ -86,19 +117,9 @@ HWY_NOINLINE void transpose(RowsOf<const T> from, RowsOf<T> to, Extent extent) {
     if (extent.columns == 2) return deinterleave<2>(from.data, to, extent.rows);
     if (extent.columns == 3) return deinterleave<3>(from.data, to, extent.rows);
   }
-  constexpr int64_t kSide = 16 / sizeof(T);
-  constexpr int64_t kBand = 4 * kSide;  // Rows that fill a cache line of the result.
-  if (extent.rows >= kSide && extent.columns >= kSide) {
-    for (int64_t band = 0; band < extent.rows; band += kBand) {
-      for (int64_t next_column = 0; next_column < extent.columns; next_column += kSide) {
-        const int64_t column = std::min(next_column, extent.columns - kSide);
-        for (int64_t next_row = band; next_row < std::min(band + kBand, extent.rows); next_row += kSide) {
-          const int64_t row = std::min(next_row, extent.rows - kSide);
-          transpose_square<T>({from.row(row) + column, from.stride}, {to.row(column) + row, to.stride});
-        }
-      }
-    }
-    return;
+  if (extent.rows >= kBlockLanes<T> && extent.columns >= kBlockLanes<T>) {
+    return extent.rows >= kCount ? transpose_tiles(hn::ScalableTag<T>(), from, to, extent)
+                                 : transpose_tiles(hn::FixedTag<T, kBlockLanes<T>>(), from, to, extent);
   }
 #endif
   copy_plainly(from.data, {from.stride, 1}, to.data, {1, to.stride}, extent);

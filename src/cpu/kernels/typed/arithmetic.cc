@@ -20,7 +20,7 @@ HWY_INLINE auto compute(T a, T b, T c) {
   if constexpr (kOperation == kNegate) return static_cast<T>(-a);
   if constexpr (kOperation == kNot && std::is_same_v<T, bool>) return !a;
   if constexpr (kOperation == kNot && !std::is_same_v<T, bool>) return static_cast<T>(~a);
-  if constexpr (kOperation == kClamp) return lesser(greater(a, b), c);
+  if constexpr (kOperation == kClamp) return a < b ? b : (a > c ? c : a);
   if constexpr (kOperation == kAdd) return static_cast<T>(a + b);
   if constexpr (kOperation == kSubtract) return static_cast<T>(a - b);
   if constexpr (kOperation == kMultiply) return static_cast<T>(a * b);
@@ -60,11 +60,8 @@ bool select(const void* __restrict conditions, const void* __restrict a, const v
 
 /// Vectors divide only floats. Below 2^53, the whole part of a float64 quotient is exact.
 template <Operation kOperation, class T>
-bool divide(const void* __restrict dividends, const void* __restrict divisors, const void* /*unused*/,
-            void* __restrict results, int64_t count) {
+HWY_NOINLINE bool divide_block(const T* __restrict a, const T* __restrict b, T* __restrict results, int64_t count) {
   constexpr T kLargest = std::min<int64_t>(std::numeric_limits<T>::max(), (int64_t{1} << 53) - 1);
-  const auto* a = static_cast<const T*>(dividends);
-  const auto* b = static_cast<const T*>(divisors);
   T misfits = 0;
   for (int64_t i = 0; i < count; ++i) misfits |= T{a[i] < -kLargest} | T{a[i] > kLargest} | T{b[i] == 0};
   if (misfits != 0) return false;
@@ -73,8 +70,19 @@ bool divide(const void* __restrict dividends, const void* __restrict divisors, c
     const auto quotient = static_cast<T>(static_cast<double>(a[i]) / static_cast<double>(b[i]));
     const T rest = a[i] - quotient * b[i];
     const T turn = kOperation == kModulo && rest != 0 && (rest ^ b[i]) < 0 ? b[i] : 0;
-    static_cast<T*>(results)[i] = kOperation == kDivide ? quotient : rest + turn;
+    results[i] = kOperation == kDivide ? quotient : rest + turn;
   });
+  return true;
+}
+
+template <Operation kOperation, class T>
+bool divide(const void* a, const void* b, const void* /*c*/, void* results, int64_t count) {
+  constexpr int64_t kBlock = 1024;  // Which stays in the nearest cache between the check and the division.
+  for (int64_t i = 0; i < count; i += kBlock) {
+    if (!divide_block<kOperation>(static_cast<const T*>(a) + i, static_cast<const T*>(b) + i,
+                                  static_cast<T*>(results) + i, std::min(kBlock, count - i)))
+      return false;
+  }
   return true;
 }
 

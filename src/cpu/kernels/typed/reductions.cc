@@ -8,6 +8,7 @@
 #include <bit>
 #include <limits>
 
+#include "base/range.h"
 #include "cpu/kernels/typed/loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -123,12 +124,19 @@ template <class T>
 HWY_NOINLINE void scan_columns(const T* __restrict input, int64_t stride, Extent extent, T* __restrict results) {
   using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
   constexpr auto kNothing = static_cast<Total>(-0.0);  // Which, unlike 0, changes nothing that it is added to.
-  if (extent.columns == 1) {
+  std::array<Total, 1024> totals;
+  if (stride == 1) {
+    // Apart from the additions, which wait for each other, the conversions take vectors.
     Total total = kNothing;
-    for (int64_t i = 0; i < extent.rows; ++i) results[i * stride] = static_cast<T>(total += input[i * stride]);
+    for (int64_t first = 0; first < extent.rows; first += std::ssize(totals)) {
+      const int64_t count = std::min(extent.rows - first, std::ssize(totals));
+      cover_indices<kLanesOf<T>>(count, [&](int64_t i) RUNNEL_INLINE { totals[i] = input[first + i]; });
+      for (int64_t i = 0; i < count; ++i) totals[i] = total += totals[i];
+      cover_indices<kLanesOf<T>>(count,
+                                 [&](int64_t i) RUNNEL_INLINE { results[first + i] = static_cast<T>(totals[i]); });
+    }
     return;
   }
-  std::array<Total, 1024> totals;
   for (int64_t first = 0; first < extent.columns; first += std::ssize(totals)) {
     const int64_t count = std::min(extent.columns - first, std::ssize(totals));
     std::fill_n(totals.begin(), count, kNothing);
@@ -167,21 +175,43 @@ struct Searcher {
     }
   }
 
+  /// Reads four stretches side by side, which may overlap, so that few steps wait for the last.
+  static HWY_INLINE Key best_of(const Element* row, int64_t count, Key flip) {
+    const int64_t stretch = std::min(count, round_up(ceil_div(count, 4), kLanesOf<Element>));
+    const auto at = [=](int part, int64_t i)
+                        RUNNEL_INLINE { return key(row[std::min(part * stretch, count - stretch) + i], flip); };
+    Key best = kLeast;
+    for (int64_t i = 0; i < stretch; ++i) {
+      best = greater(best, greater(greater(at(0, i), at(1, i)), greater(at(2, i), at(3, i))));
+    }
+    return best;
+  }
+
+  /// Of a key that is there.
+  static HWY_INLINE int64_t first_place(const Element* row, int64_t count, Key flip, Key wanted) {
+    constexpr Key kChunk = 64;
+    int64_t first = 0;
+    for (; first + kChunk <= count; first += kChunk) {
+      Key place = kChunk;
+      RUNNEL_KEEP_LOOP for (Key i = 0; i < kChunk; ++i) place =
+          lesser(place, key(row[first + i], flip) == wanted ? i : kChunk);
+      if (place < kChunk) return first + place;
+    }
+    while (first < count - 1 && key(row[first], flip) != wanted) ++first;
+    return first;
+  }
+
   /// Finds the first block that holds the best key, and then the place in that block.
   static HWY_INLINE int64_t in_row(const Element* row, int64_t count, Key flip) {
-    constexpr int64_t kBlock = 1024;
+    constexpr int64_t kBlock = 2048;
     Key best = kLeast;
     int64_t start = 0;
     for (int64_t first = 0; first < count; first += kBlock) {
-      Key most = kLeast;
-      for (int64_t i = first; i < std::min(first + kBlock, count); ++i) most = std::max(most, key(row[i], flip));
+      const Key most = best_of(row + first, std::min(kBlock, count - first), flip);
       if (most > best) start = first;
-      best = std::max(best, most);
+      best = greater(best, most);
     }
-    const auto length = static_cast<Key>(std::min(kBlock, count - start));
-    Key place = length;
-    for (Key i = 0; i < length; ++i) place = lesser(place, key(row[start + i], flip) == best ? i : length);
-    return start + place;
+    return start + first_place(row + start, count - start, flip, best);
   }
 
   static void rows(AnyRows input, Extent extent, bool largest, int64_t* positions) {
