@@ -43,10 +43,11 @@ std::shared_ptr<const Graph> fuse_for(const Target& target, std::shared_ptr<cons
   for_codes(joined({simplifying_rules(), code_rules()}));
 
   // What registers can do to a tile is claimed first, and the rest becomes programs, which are fused whole.
-  graph = rewrite(
-      std::move(graph),
-      joined(
-          {{pad_as_concat()}, resampling_rules(), row_rules(target), layer_rules(target), code_layer_rules(target)}));
+  graph = rewrite(std::move(graph), joined({{pad_as_concat(), narrow_cache_rule(target)},
+                                            resampling_rules(),
+                                            row_rules(target),
+                                            layer_rules(target),
+                                            code_layer_rules(target)}));
   for_codes(code_expanding_rules());
   graph = rewrite(std::move(graph), elementwise_rules(target));
   graph = rewrite(std::move(graph), joined({chain_rules(), {lone_comparison_rule()}}));

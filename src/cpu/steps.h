@@ -69,6 +69,8 @@ StepPtr make_copy_step(const Target& target);
 Rules row_rules(const Target& target);
 /// Likewise for resizing and for the patches of transposed convolutions.
 Rules resampling_rules();
+/// Lets attention read keys and values of float16 as they are.
+Rule narrow_cache_rule(const Target& target);
 /// Write out as formulas the quantization whose parameters vary or are computed.
 Rules code_expanding_rules();
 /// Let programs and resizing read and write codes themselves. These come last.

@@ -4,6 +4,7 @@
 
 #include "base/range.h"
 #include "graph/evaluate.h"
+#include "rewrite/caches.h"
 #include "rewrite/rules.h"
 
 namespace runnel::cuda {
@@ -143,7 +144,7 @@ class Planner::RegionPlanner {
 };
 
 Planner::Planner(std::shared_ptr<const Graph> lowered, const Target& target)
-    : graph_(optimize(std::move(lowered), /*widen_halves=*/true)),
+    : graph_(optimize(rewrite(std::move(lowered), cache_expanding_rules()), /*widen_halves=*/true)),
       target_(target),
       partition_(partition(*graph_)),
       facts_(graph_->node_count()),

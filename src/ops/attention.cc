@@ -4,7 +4,10 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "ops/elementwise.h"
+#include "ops/iota.h"
 #include "ops/matmul.h"
+#include "ops/movement.h"
 #include "ops/normalize.h"
 #include "ops/views.h"
 
@@ -26,12 +29,24 @@ class Operand {
 
 }  // namespace
 
+Range Attention::visible_keys(const EvalContext& c, int64_t item, int64_t query) const {
+  const int64_t keys = c.input(kKeys).dim(1);
+  if (!c.has(kOffsets)) return {0, keys};
+  const Tensor& offsets = c.input(kOffsets);
+  const int64_t end = std::clamp(index_at(offsets, offsets.size() == 1 ? 0 : item), -kEndless, kEndless) + query + 1;
+  return {std::clamp<int64_t>(end - std::clamp<int64_t>(window, 0, kEndless), 0, keys),
+          std::clamp<int64_t>(end, 0, keys)};
+}
+
 Type Attention::infer(const InferContext& c) const {
   const Type& queries = c.tensor(kQueries, kFloats);
   Dims batch = {1};
   for (int input = 0; input < c.size(); ++input) {
-    c.expect_rank(input, 4);
-    batch = broadcast_dims(batch, Dims{c.tensor_like(input, kQueries).dim(0)});
+    if (!c.has(input)) continue;
+    c.expect_rank(input, input == kOffsets ? 1 : 4);
+    const bool may_be_narrow = (input == kKeys || input == kValues) && c.tensor(input).dtype == DType::kFloat16;
+    if (input != kOffsets && !may_be_narrow) c.tensor_like(input, kQueries);
+    batch = broadcast_dims(batch, Dims{c.tensor(input, input == kOffsets ? kIndices : kFloats).dim(0)});
   }
   const Type& keys = c.tensor(kKeys);
   c.expect_dim(kKeys, 3, queries.dim(3));
@@ -57,20 +72,25 @@ void Attention::eval(const EvalContext& c) const {
   const Operand mask(c.has(kMask) ? c.input(kMask) : Tensor::zeros(y.dtype(), {1, 1, 1, 1}));
 
   std::vector<double> result(y.size());
-  std::vector<double> weights(c.input(kKeys).dim(1));
+  std::vector<double> weights;
   for_each_position(y.shape().slice(0, 3), [&](const Shape& row) {
     const int64_t batch = row[0];
     const int64_t key_head = row[2] / (y.dim(2) / c.input(kKeys).dim(2));
-    for (int64_t key = 0; key < std::ssize(weights); ++key) {
-      weights[key] = scale * dot(queries.at(row), keys.at({batch, key, key_head}), c.input(kKeys).dim(3)) +
-                     *mask.at({batch, row[2], row[1], key});
+    const Range seen = visible_keys(c, batch, row[1]);
+    weights.clear();
+    for (int64_t key = seen.begin; key < seen.end; ++key) {
+      weights.push_back(scale * dot(queries.at(row), keys.at({batch, key, key_head}), c.input(kKeys).dim(3)) +
+                        *mask.at({batch, row[2], row[1], key}));
     }
-    if (zero_if_all_masked && std::ranges::count(weights, -HUGE_VAL) == std::ssize(weights)) return;
-    softmax_in_place(weights);
     double* sums = result.data() + offset_of(row, y.strides());
-    for (int64_t key = 0; key < std::ssize(weights); ++key) {
+    if (std::ranges::count(weights, -HUGE_VAL) == std::ssize(weights)) {
+      if (!zero_if_all_masked && c.input(kKeys).dim(1) > 0) std::fill_n(sums, y.dim(3), NAN);
+      return;
+    }
+    softmax_in_place(weights);
+    for (int64_t key = seen.begin; key < seen.end; ++key) {
       const double* value = values.at({batch, key, key_head});
-      for (int64_t i = 0; i < y.dim(3); ++i) sums[i] += weights[key] * value[i];
+      for (int64_t i = 0; i < y.dim(3); ++i) sums[i] += weights[key - seen.begin] * value[i];
     }
   });
   narrow(result, y);
@@ -79,6 +99,17 @@ void Attention::eval(const EvalContext& c) const {
 double Attention::flops(const InferContext& c, const Shape& output) const {
   const Shape keys = shape_of(c.tensor(kKeys).shape);
   return 2.0 * static_cast<double>(output.slice(0, 3).count()) * static_cast<double>(keys[1] * (keys[3] + output[3]));
+}
+
+Wire causal_mask(Wire queries, Wire keys, Wire offsets, int64_t window) {
+  Graph& graph = queries.graph();
+  const Wire last = unsqueeze(offsets, {1, 2, 3}) + unsqueeze(iota(graph, queries.dim(1)), {1});
+  const Wire distance = last - iota(graph, keys.dim(1));
+  Wire visible = binary(BinaryKind::kLessOrEqual, graph.size(0), distance);
+  if (window < Attention::kEndless) {
+    visible = binary(BinaryKind::kAnd, visible, binary(BinaryKind::kLess, distance, graph.size(window)));
+  }
+  return select(visible, scalar_like(queries, 0), scalar_like(queries, -HUGE_VAL));
 }
 
 }  // namespace runnel

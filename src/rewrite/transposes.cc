@@ -7,6 +7,7 @@
 #include "ops/reduce.h"
 #include "ops/resize.h"
 #include "ops/search.h"
+#include "rewrite/caches.h"
 #include "rewrite/rules.h"
 
 namespace runnel {
@@ -61,6 +62,7 @@ Wire sink_through_elementwise(const Node& node) {
 }
 
 Wire sink_through_concat(const Concat& op, const Node& node) {
+  if (extends_cache(node)) return {};
   return sink_through_all(node, [&](const Wires& inputs, const Axes& order) { return concat(inputs, order[op.axis]); });
 }
 

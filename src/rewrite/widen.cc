@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/elementwise.h"
+#include "rewrite/caches.h"
 #include "rewrite/rules.h"
 
 namespace runnel {
@@ -21,7 +22,8 @@ Wire widen(const Node& node) {
   }
   // What only moves elements stays narrow, as a table of embeddings should, unless its input is wide anyway.
   const Traits& traits = node.op.traits();
-  const bool follows_wide_input = traits.moved_inputs != 0 && std::ranges::any_of(node.inputs, was_widened);
+  const bool follows_wide_input =
+      traits.moved_inputs != 0 && !extends_cache(node) && std::ranges::any_of(node.inputs, was_widened);
   if (!follows_wide_input && !(traits.arithmetic && std::ranges::any_of(node.inputs, is_half_tensor))) return {};
 
   Wires inputs;

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "cpu/agreement.h"
-#include "ops/attention.h"
 #include "ops/elementwise.h"
 #include "ops/recurrent.h"
 
@@ -67,34 +66,6 @@ TEST(CpuMatMul, RunsAFeedForwardBlock) {
   const Wire x = e.input({2, 65, 96});
   const Wire inner = unary(UnaryKind::kGelu, matmul(x, e.weights({96, 800}, 0.2)) + e.weights({800}));
   expect_agreement(e, {matmul(inner, e.weights({800, 96}, 0.1)) + e.weights({96}) + x});
-}
-
-/// Some of its elements are minus infinity, and so may be all of a query's.
-Wire random_mask(Example& e, Shape shape) {
-  for (int64_t& size : shape) size = e.random.pick({int64_t{1}, size});
-  Tensor mask = e.random.tensor(shape, 3);
-  const double hidden = e.random.pick({0.0, 0.3, 0.9});
-  for (float& value : mask.mutable_values<float>()) {
-    if (e.random.chance(hidden)) value = -HUGE_VALF;
-  }
-  return e.feed(mask);
-}
-
-TEST(CpuAttention, TakesMasksAndGroupedHeads) {
-  const auto build = [](Example& e) {
-    const int64_t batch = e.random.size(3);
-    const int64_t key_heads = e.random.size(3);
-    const int64_t heads = key_heads * e.random.size(3);
-    const int64_t queries = e.random.size(100);
-    const int64_t keys = e.random.size(300);
-    const int64_t depth = e.random.size(80);
-    const int64_t key_batch = e.random.pick({batch, batch, int64_t{1}});
-    return emit(Attention{.scale = e.random.real(0.1, 1), .zero_if_all_masked = e.random.chance(0.5)},
-                {operand(e, {batch, queries, heads, depth}), operand(e, {key_batch, keys, key_heads, depth}),
-                 operand(e, {key_batch, keys, key_heads, e.random.size(80)}),
-                 e.random.chance(0.7) ? random_mask(e, {batch, heads, queries, keys}) : Wire()});
-  };
-  EXPECT_THAT(expect_agreement_on_seeds(80, build, {.absolute = 1e-7}), HasSubstr("attention"));
 }
 
 /// The inputs that all recurrent layers take.

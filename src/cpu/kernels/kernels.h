@@ -119,6 +119,31 @@ struct SoftmaxRows {
   bool zero_if_all_masked = false;
 };
 
+/// A few queries against a span of keys and their values. Each query gets a *share* of its result: the weighted sum of
+/// the values, then the largest score, to which the weights are relative, and then the weights' sum.
+struct AttendToSpan {
+  static constexpr int kMostQueries = 4;
+  static constexpr int64_t kMostKeys = 128;
+  static constexpr int64_t kShareExtra = 2;
+
+  struct Query {
+    const float* elements;
+    Operand mask;       ///< One row; may be null.
+    int64_t first_key;  ///< Of those that it sees.
+    int64_t end_key;
+    float* share;
+  };
+
+  ConstRows keys;
+  ConstRows values;
+  int64_t key_count;
+  int64_t depth;
+  int64_t value_depth;
+  float scale;
+  int64_t query_count = 0;
+  std::array<Query, kMostQueries> queries{};
+};
+
 enum class Reduction : uint8_t { kSum, kMin, kMax, kCount };
 
 /// One tile of Winograd's convolution, in which n inputs give n - 2 outputs along one axis or two.
@@ -178,6 +203,10 @@ struct Kernels {
   void (*max_pool)(const WindowRow&);
   void (*sum_pool)(const WindowRow&);
 
+  void (*attend_to_span)(const AttendToSpan&);
+  /// From one query's shares to its result. The extent is the shares by the depth of the values.
+  void (*merge_shares)(ConstRows shares, Extent extent, bool zero_if_all_masked, float* result);
+
   void (*softmax)(const SoftmaxRows&);
   void (*normalize)(const NormalizeRows&);
   /// Each gives `factor` times the result for each row, or for each column.
@@ -219,6 +248,7 @@ inline bool is_tuned_code(DType dtype) {
 const Kernels& kernels_for(Isa isa);
 
 // The families, one to a file.
+void add_attention_kernels(Isa isa, Kernels& kernels);
 void add_code_kernels(Isa isa, Kernels& kernels);
 void add_code_product_kernels(Isa isa, Kernels& kernels);
 void add_conversion_kernels(Isa isa, Kernels& kernels);

@@ -19,41 +19,49 @@ Wire laid_out_like(Wire x, Wire model) { return model.rank() == 3 ? join_heads(x
 
 enum AttentionInput : uint8_t { kQueries, kKeys, kValues, kMask, kPastKeys, kPastValues, kKeyCounts };
 
-/// Which keys each query may see by its position; a null wire for all.
+/// The keys that come before the first query.
+Wire key_offsets(const Call& call, const Attending& attending) {
+  if (call.has_input(kKeyCounts)) return call.input(kKeyCounts) - call.graph().size(attending.queries.dim(1));
+  return call.graph().size(call.has_input(kPastKeys) ? call.input(kPastKeys).dim(2) : Dim(0));
+}
+
+/// Which keys each query may see by its position, if it is not causal; a null wire for all.
 Wire visible_keys(const Call& call, const Attending& attending) {
   Graph& graph = call.graph();
   Wire visible;
   const auto restrict_to = [&](Wire allowed) { visible = visible ? visible & allowed : allowed; };
-  Wire offset = graph.size(call.has_input(kPastKeys) ? call.input(kPastKeys).dim(2) : Dim(0));
   if (call.has_input(kKeyCounts)) {
-    offset = call.input(kKeyCounts) - graph.size(attending.queries.dim(1));
     restrict_to(less(iota(graph, attending.keys.dim(1)), along(call.input(kKeyCounts), 0, 4)));
   }
-  const auto distance = [&] { return distances(attending.queries, attending.keys, offset); };
+  const auto distance = [&] { return distances(attending.queries, attending.keys, key_offsets(call, attending)); };
   const int64_t behind = call.integer("left_window_size", -1);
-  const int64_t ahead = call.flag("is_causal") ? 0 : call.integer("right_window_size", -1);
+  const int64_t ahead = call.integer("right_window_size", -1);
   if (behind >= 0) restrict_to(at_most(distance(), graph.size(behind)));
   if (ahead >= 0) restrict_to(at_most(graph.size(-ahead), distance()));
   return visible;
 }
 
-Wire attention_mask(const Call& call, const Attending& attending) {
+void hide_keys(const Call& call, Attending& attending) {
   const DType dtype = attending.queries.dtype();
-  Wire given = call.optional_input(kMask);
-  if (given) {
+  if (Wire given = call.optional_input(kMask)) {
     given = given.dtype() == DType::kBool ? mask_of(given, dtype) : cast(given, dtype);
-    if (given.rank() > 0) given = resized(given, -1, attending.keys.dim(1), -HUGE_VAL);
+    attending.mask = given.rank() > 0 ? resized(given, -1, attending.keys.dim(1), -HUGE_VAL) : given;
   }
-  const Wire visible = visible_keys(call, attending);
-  return add_masks(given, visible ? mask_of(visible, dtype) : Wire());
+  if (call.flag("is_causal")) {
+    attending.offsets = key_offsets(call, attending);
+    const int64_t behind = call.integer("left_window_size", -1);
+    if (behind >= 0 && behind < Attention::kEndless) attending.window = behind + 1;
+  } else if (const Wire visible = visible_keys(call, attending)) {
+    attending.mask = add_masks(attending.mask, mask_of(visible, dtype));
+  }
 }
 
 Results lower_attention(const Call& call) {
   const Wire keys = after_past(call.optional_input(kPastKeys), by_position(call, kKeys, "kv_num_heads"));
   const Wire values = after_past(call.optional_input(kPastValues), by_position(call, kValues, "kv_num_heads"));
   const Wire queries = widened(by_position(call, kQueries, "q_num_heads"));
-  Attending attending{queries, cast_like(keys, queries), cast_like(values, queries), attention_scale(call, queries)};
-  attending.mask = attention_mask(call, attending);
+  Attending attending{queries, keys, values, attention_scale(call, queries)};
+  hide_keys(call, attending);
   const auto results = [&](Wire y, Wire inner) -> Results {
     const Wire model = call.input(kQueries);
     return {cast_like(laid_out_like(y, model), model), swap_layout(keys), swap_layout(values),
@@ -64,7 +72,7 @@ Results lower_attention(const Call& call) {
 
   Wires stages = {attending.scores()};
   stages.push_back(soft_cap(stages.back(), cap));
-  stages.push_back(biased(stages.back(), attending.mask));
+  stages.push_back(attending.masked(stages.back()));
   stages.push_back(Attending::probabilities(stages.back()));
   const int64_t stage = call.integer("qk_matmul_output_mode", 0);
   require(stage >= 0 && stage < std::ssize(stages), "qk_matmul_output_mode cannot be {}", stage);

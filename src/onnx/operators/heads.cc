@@ -1,7 +1,6 @@
 #include "onnx/operators/heads.h"
 
 #include "onnx/formulas.h"
-#include "ops/attention.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
 
@@ -10,7 +9,7 @@ namespace {
 
 /// Keys or values by head, with a head for each of the queries'.
 Wire for_each_query_head(Wire x, Wire queries) {
-  return swap_layout(repeat_each(x, 2, floor_div(queries.dim(2), x.dim(2))));
+  return swap_layout(repeat_each(cast_like(x, queries), 2, floor_div(queries.dim(2), x.dim(2))));
 }
 
 }  // namespace
@@ -25,7 +24,9 @@ Wire swap_layout(Wire x) {
   return swap_axes(x, 1, 2);
 }
 
-Wire after_past(Wire past, Wire x) { return past ? swap_layout(concat({past, swap_layout(x)}, 2)) : x; }
+Wire after_past(Wire past, Wire x) {
+  return past ? swap_layout(concat({past, swap_layout(cast_like(x, past))}, 2)) : x;
+}
 
 double attention_scale(const Call& call, Wire queries) {
   if (const double stated = call.real("scale", 0); stated != 0) return stated;
@@ -45,12 +46,17 @@ Wire distances(Wire queries, Wire keys, Wire offset) {
 }
 
 Wire Attending::fused() const {
-  return emit(Attention{scale, /*zero_if_all_masked=*/true},
-              {queries, keys, values, mask ? with_rank(mask, 4) : Wire()});
+  return emit(Attention{scale, /*zero_if_all_masked=*/true, window},
+              {queries, cast_like(keys, queries), cast_like(values, queries), mask ? with_rank(mask, 4) : Wire(),
+               offsets ? flatten(offsets) : Wire()});
 }
 
 Wire Attending::scores() const {
   return scaled(matmul(swap_layout(queries), swap_axes(for_each_query_head(keys, queries), 2, 3)), scale);
+}
+
+Wire Attending::masked(Wire scores) const {
+  return biased(scores, add_masks(mask, offsets ? causal_mask(queries, keys, flatten(offsets), window) : Wire()));
 }
 
 Wire Attending::probabilities(Wire scores) {
@@ -58,7 +64,7 @@ Wire Attending::probabilities(Wire scores) {
 }
 
 Wire Attending::weigh_values(Wire probabilities) const {
-  return swap_layout(matmul(cast_like(probabilities, values), for_each_query_head(values, queries)));
+  return swap_layout(matmul(cast_like(probabilities, queries), for_each_query_head(values, queries)));
 }
 
 Wire soft_cap(Wire scores, double cap) { return cap > 0 ? tanh(scores / cap) * cap : scores; }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "onnx/call.h"
+#include "ops/attention.h"
 
 namespace runnel::onnx {
 
@@ -14,7 +15,7 @@ inline Wire join_heads(Wire x) { return reshape(x, {x.dim(0), x.dim(1), x.dim(2)
 /// From either layout to the other.
 Wire swap_layout(Wire x);
 
-/// Keys or values by position, after those of a cache by head, which may be null.
+/// Keys or values by position, after those of a cache by head, which may be null and whose type they take.
 Wire after_past(Wire past, Wire x);
 
 /// The node's scale, or if that is 0 or missing, one over the root of the queries' depth. They come from input 0.
@@ -37,12 +38,17 @@ struct Attending {
   Wire values;
   double scale;
   Wire mask{};
+  /// The keys before the first query, if it is causal: a scalar, or a vector along the batch.
+  Wire offsets{};
+  int64_t window = Attention::kEndless;
 
   /// As the core's fused operator.
   Wire fused() const;
 
   // The steps, for attention that changes or gives out what lies between them.
   Wire scores() const;
+  /// Adds the mask, and hides what the offsets do.
+  Wire masked(Wire scores) const;
   /// A row that is masked throughout gives zeros.
   static Wire probabilities(Wire scores);
   Wire weigh_values(Wire probabilities) const;

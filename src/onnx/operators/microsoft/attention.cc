@@ -5,9 +5,9 @@
 #include "onnx/operator_table.h"
 #include "onnx/operators/heads.h"
 #include "onnx/operators/quantized.h"
-#include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
+#include "ops/splice.h"
 
 namespace runnel::onnx {
 namespace {
@@ -29,17 +29,21 @@ Wire unpadded_keys(const Call& call, int input, const Attending& attending) {
          at_most(along(slice(bounds, 0, batch, batch * 2), 0, 4), keys);
 }
 
-/// The mask of Attention and MultiHeadAttention, from two optional inputs.
-Wire padded_mask(const Call& call, const Attending& attending, int padding, Wire bias, const Dim& past_length) {
-  const DType dtype = attending.queries.dtype();
-  Wire mask = bias;
+/// For Attention and MultiHeadAttention, from two optional inputs.
+void hide_keys(const Call& call, Attending& attending, int padding, Wire bias, const Dim& past_length) {
+  attending.mask = bias;
   if (call.has_input(padding)) {
-    mask = add_masks(mask,
-                     mask_of(unpadded_keys(call, padding, attending), dtype, call.real("mask_filter_value", -10000)));
+    const double penalty = call.real("mask_filter_value", -10000);
+    attending.mask =
+        add_masks(bias, mask_of(unpadded_keys(call, padding, attending), attending.queries.dtype(), penalty));
   }
-  if (!call.flag("unidirectional")) return mask;
-  return add_masks(
-      mask, mask_of(~less(distances(attending.queries, attending.keys, call.graph().size(past_length)), 0), dtype));
+  if (call.flag("unidirectional")) attending.offsets = call.graph().size(past_length);
+}
+
+/// Like `in_float32`, but a cache keeps its type, so that it can grow in place. `lower` finds it in `stored`.
+Lowering in_float32_but_cache(Results (*lower)(const Call& call, const Call& stored)) {
+  return
+      [lower](const Call& stored) { return in_float32([&](const Call& call) { return lower(call, stored); })(stored); };
 }
 
 /// Self-attention on [batch, positions, queries + keys + values], with keys and values cached in one tensor.
@@ -49,19 +53,20 @@ Results attend_to_projection(const Call& call, Wire projected, int padding, Wire
   const Dims sizes = dims_of(call.integers("qkv_hidden_sizes"));
   Wires parts = sizes.size() == 3 ? split_by_sizes(projected, -1, sizes) : split_evenly(projected, -1, 3);
   for (Wire& part : parts) part = split_heads(part, call.get<int64_t>("num_heads"));
+  Wire present = past || call.wants_output(1) ? stack({swap_layout(parts[1]), swap_layout(parts[2])}, 0) : Wire();
   if (past) {
     expect_rank(past, 5, "the past");
-    for (const int i : {0, 1}) parts[1 + i] = after_past(element(past, i), parts[1 + i]);
+    present = concat({past, cast_like(present, past)}, 3);
+    for (const int i : {0, 1}) parts[1 + i] = swap_layout(element(present, i));
   }
   Attending attending{parts[0], parts[1], parts[2], attention_scale(call, parts[0])};
-  attending.mask = padded_mask(call, attending, padding, bias, past ? past.dim(3) : Dim(0));
-  return {join_heads(attending.fused()),
-          call.wants_output(1) ? stack({swap_layout(parts[1]), swap_layout(parts[2])}, 0) : Wire()};
+  hide_keys(call, attending, padding, bias, past ? past.dim(3) : Dim(0));
+  return {join_heads(attending.fused()), present};
 }
 
-Results lower_attention(const Call& call) {
+Results lower_attention(const Call& call, const Call& stored) {
   const Wire projected = biased(matmul(call.input(0), call.input(1)), call.optional_input(2));
-  return attend_to_projection(call, projected, 3, call.optional_input(4), call.optional_input(5));
+  return attend_to_projection(call, projected, 3, stored.optional_input(4), call.optional_input(5));
 }
 
 Results lower_qattention(const Call& call) {
@@ -95,14 +100,14 @@ Wires separate_heads(const Call& call) {
   return parts;
 }
 
-Results lower_multi_head_attention(const Call& call) {
+Results lower_multi_head_attention(const Call& call, const Call& stored) {
   refuse_if(call.has_input(8) || call.has_input(9), "a shared or indirect cache");
   const Wires parts = separate_heads(call);
-  Attending attending{parts[0], after_past(call.optional_input(6), parts[1]),
-                      after_past(call.optional_input(7), parts[2]), attention_scale(call, parts[0])};
-  attending.mask = padded_mask(call, attending, 4, call.optional_input(5), attending.keys.dim(1) - parts[1].dim(1));
+  Attending attending{parts[0], after_past(stored.optional_input(6), parts[1]),
+                      after_past(stored.optional_input(7), parts[2]), attention_scale(call, parts[0])};
+  hide_keys(call, attending, 4, call.optional_input(5), attending.keys.dim(1) - parts[1].dim(1));
   return {join_heads(attending.fused()), swap_layout(attending.keys), swap_layout(attending.values),
-          call.wants_output(3) ? biased(attending.scores(), attending.mask) : Wire()};
+          call.wants_output(3) ? attending.masked(attending.scores()) : Wire()};
 }
 
 /// The positions [batch, count] that `ids` gives: each of them, or just the first.
@@ -133,7 +138,7 @@ Wire lower_rotary_embedding(const Call& call) {
 
 class GroupQueryAttention {
  public:
-  explicit GroupQueryAttention(const Call& call) : call_(call), graph_(call.graph()) {
+  GroupQueryAttention(const Call& call, const Call& stored) : call_(call), stored_(stored), graph_(call.graph()) {
     refuse_if(call.has_input(kKeyScale) || call.has_input(kValueScale), "a quantized cache");
     refuse_if(call.has_input(kQueryLengths), "query_seqlens");
     refuse_if(call.flag("sliding_window_cache"), "sliding_window_cache");
@@ -150,12 +155,12 @@ class GroupQueryAttention {
     const Wire keys = updated_cache(kPastKeys, parts[1]);
     const Wire values = updated_cache(kPastValues, parts[2]);
     Attending attending{parts[0], swap_layout(keys), swap_layout(values), attention_scale(call_, parts[0])};
-    attending.mask = mask(attending);
+    hide_keys(attending);
     const double cap = call_.real("softcap", 0);
     const bool has_sink = call_.has_input(kSinks) || call_.integer("smooth_softmax", 0) > 0;
     if (cap <= 0 && !has_sink) return {join_heads(attending.fused()), keys, values};
 
-    const Wire scores = soft_cap(attending.scores(), cap) + attending.mask;
+    const Wire scores = attending.masked(soft_cap(attending.scores(), cap));
     return {join_heads(attending.weigh_values(has_sink ? softmax_with_sink(scores) : Attending::probabilities(scores))),
             keys, values};
   }
@@ -226,21 +231,24 @@ class GroupQueryAttention {
   Wire updated_cache(Input past, Wire fresh) const {
     const Wire update = swap_layout(fresh);
     if (!call_.has_input(past)) return update;
-    const Wire cache = call_.input(past);
+    const Wire cache = stored_.input(past);
     expect_rank(cache, 4, "the cache");
-    const Wire room = resized(cache, 2, max(cache.dim(2), as_size(call_.input(kTotalLength))));
-    const Wire indices = broadcast_to(unsqueeze(places(), {1, 3}), joined(dims(update, 0, 3), {1}));
-    return emit(ScatterAt{tuples_from(2)}, {room, indices, update});
+    return emit(Splice{}, {cache, cast_like(update, cache), broadcast_to(offsets_, {update.dim(0)}),
+                           graph_.size(as_size(call_.input(kTotalLength)))});
   }
 
-  Wire mask(const Attending& attending) const {
-    const Wire distance = distances(attending.queries, attending.keys, offsets_);
-    Wire visible = call_.flag("causal", true) ? ~less(distance, 0)
-                                              : less(iota(graph_, attending.keys.dim(1)), along(lengths_, 0, 4));
-    if (const int64_t window = call_.integer("local_window_size", -1); window >= 0)
-      visible = visible & less(distance, graph_.size(window));
-    const Wire bias = call_.has_input(kBias) ? resized(call_.input(kBias), -1, attending.keys.dim(1)) : Wire();
-    return add_masks(mask_of(visible, attending.queries.dtype()), bias);
+  void hide_keys(Attending& attending) const {
+    if (call_.has_input(kBias)) attending.mask = resized(call_.input(kBias), -1, attending.keys.dim(1));
+    const int64_t window = call_.integer("local_window_size", -1);
+    if (call_.flag("causal", true)) {
+      attending.offsets = offsets_;
+      if (window >= 0) attending.window = window;
+      return;
+    }
+    Wire visible = less(iota(graph_, attending.keys.dim(1)), along(lengths_, 0, 4));
+    if (window >= 0)
+      visible = visible & less(distances(attending.queries, attending.keys, offsets_), graph_.size(window));
+    attending.mask = add_masks(attending.mask, mask_of(visible, attending.queries.dtype()));
   }
 
   /// Each head has one more score, for a key whose value is zero.
@@ -251,6 +259,7 @@ class GroupQueryAttention {
   }
 
   const Call& call_;
+  const Call& stored_;
   Graph& graph_;
   Wire is_first_;
   Wire lengths_;  // For each item of the batch, its tokens with the new ones,
@@ -261,10 +270,11 @@ class GroupQueryAttention {
 
 OperatorTable microsoft_attention_operators() {
   return {
-      {"com.microsoft.Attention", in_float32(lower_attention)},
-      {"com.microsoft.GroupQueryAttention",
-       in_float32([](const Call& call) { return GroupQueryAttention(call).lower(); })},
-      {"com.microsoft.MultiHeadAttention", in_float32(lower_multi_head_attention)},
+      {"com.microsoft.Attention", in_float32_but_cache(lower_attention)},
+      {"com.microsoft.GroupQueryAttention", in_float32_but_cache([](const Call& call, const Call& stored) {
+         return GroupQueryAttention(call, stored).lower();
+       })},
+      {"com.microsoft.MultiHeadAttention", in_float32_but_cache(lower_multi_head_attention)},
       {"com.microsoft.QAttention", lower_qattention},
       {"com.microsoft.RotaryEmbedding", in_float32(lower_rotary_embedding)},
   };
