@@ -1,5 +1,6 @@
 #include "graph/context.h"
 
+#include "base/growing.h"
 #include "base/strided.h"
 
 namespace runnel {
@@ -89,7 +90,7 @@ void EvalContext::set_output(int output, const Value& value) const {
 
 Value retained(const Value& value) {
   const bool must_copy = value.is_tensor() && (!value.tensor().owner() || !value.tensor().is_dense());
-  return must_copy ? value.clone() : value;
+  return must_copy && !growth_axis(value) ? value.clone() : value;
 }
 
 }  // namespace runnel

@@ -20,6 +20,9 @@ class Execution {
   /// is large enough, the result may be written to its start. Any other result is safe to keep, but may be shared.
   /// A result lies on the host unless the offer, however small, is in the device's own memory.
   virtual void run(std::span<const Value> inputs, std::span<Value> outputs, RunContext& run) = 0;
+
+  /// Whether an input may also be a growing tensor (`base/growing.h`). Only then may a result be one.
+  virtual bool takes_growing_tensors() const { return false; }
 };
 
 /// An offer that only says where a result should lie.

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/float_mode.h"
+#include "base/growing.h"
 #include "graph/evaluate.h"
 #include "graph/infer.h"
+#include "runtime/open_entry.h"
 #include "runtime/profile.h"
-#include "runtime/schedule.h"
+#include "runtime/schedule_cache.h"
 
 namespace runnel {
 namespace {
@@ -18,11 +20,13 @@ void point_views(std::span<const Schedule::View> views, std::span<const Value> v
 class PlanExecution final : public Execution {
  public:
   PlanExecution(std::shared_ptr<const Plan> plan, StepWatcher watcher)
-      : plan_(std::move(plan)), watcher_(std::move(watcher)), subgraphs_(plan_->subgraphs) {}
+      : plan_(std::move(plan)), watcher_(std::move(watcher)), subgraphs_(plan_->subgraphs), schedules_(*plan_) {}
+
+  bool takes_growing_tensors() const override { return true; }
 
   void run(std::span<const Value> inputs, std::span<Value> outputs, RunContext& run) override {
     const FloatModeScope mode(plan_->source.float_mode);
-    Schedule& schedule = schedule_for(inputs, run);
+    Schedule& schedule = schedules_.for_inputs(inputs, run);
     const auto clear_counted = [](Schedule* used) {
       for (Value* slot : used->counted_slots) *slot = {};
     };
@@ -41,17 +45,6 @@ class PlanExecution final : public Execution {
   }
 
  private:
-  Schedule& schedule_for(std::span<const Value> inputs, RunContext& run) {
-    constexpr size_t kMostSchedules = 16;
-    auto found = std::ranges::find_if(schedules_, [&](const auto& schedule) { return schedule->suits(inputs); });
-    if (found == schedules_.end()) {
-      if (schedules_.size() == kMostSchedules) schedules_.pop_back();
-      found = schedules_.insert(schedules_.end(), specialize(*plan_, inputs, run));
-    }
-    std::rotate(schedules_.begin(), found, found + 1);
-    return *schedules_.front();
-  }
-
   void bind_memory(Schedule& schedule, std::span<const Value> inputs, std::span<Value> outputs) {
     const std::byte* arena = arena_.reserve(schedule.arena_bytes);
     if (arena != schedule.arena) {
@@ -68,13 +61,9 @@ class PlanExecution final : public Execution {
   }
 
   void run_entry(const Schedule::Entry& entry, RunContext& run) {
-    const EvalContext context(entry.inputs, entry.outputs, run, &subgraphs_);
     try {
-      if (entry.task.run) return entry.task.run(context);
-      const Op& op = entry.node->op;
-      if (op.traits().self_sizing) return op.eval(context);
-      allocate_outputs(op.infer(InferContext(ActualTypes(entry.inputs).types())), context);
-      prepare_task(*plan_, *entry.node, context).run(context);
+      if (!entry.task.run) return run_open_entry(*plan_, entry, run, subgraphs_);
+      entry.task.run(EvalContext(entry.inputs, entry.outputs, run, &subgraphs_));
     } catch (const Error& error) {
       if (entry.node == nullptr || entry.node->inputs.size() != entry.inputs.size()) throw;
       fail_at(*entry.node, ActualTypes(entry.inputs).types(), error);
@@ -90,14 +79,15 @@ class PlanExecution final : public Execution {
   std::shared_ptr<const Plan> plan_;
   StepWatcher watcher_;
   SubgraphExecutions subgraphs_;
-  std::vector<std::unique_ptr<Schedule>> schedules_;  // The latest first. They share the arena.
+  ScheduleCache schedules_;  // They share the arena.
   Buffer arena_;
 };
 
 }  // namespace
 
 void provide_output(DType dtype, const Shape& shape, Value& output) {
-  if (!output.is_tensor() || output.dtype() != dtype || output.tensor().size() < shape.count()) {
+  if (!output.is_tensor() || output.dtype() != dtype || output.tensor().size() < shape.count() ||
+      lies_in_growing_block(output)) {
     output = Tensor::empty(dtype, shape);
   } else if (output.shape() != shape) {
     output = output.tensor().strided(shape);
@@ -121,12 +111,12 @@ std::unique_ptr<Execution> Plan::start_watched(StepWatcher watcher) const {
 }
 
 void Plan::derive_weights(int threads) const {
-  std::vector<Value> inputs;
+  InputShapes inputs;
   for (const Wire& input : graph->inputs()) {
     Type type = input.type();
     if (type.rank() > 0 && !type.dim(0).is_constant()) type.shape[0] = 1;  // A free batch is most often 1.
     if (!type.is_concrete()) return;
-    inputs.emplace_back(Tensor::wrap(type.dtype, nullptr, shape_of(type.shape)));
+    inputs.push_back(shape_of(type.shape));
   }
   const FloatModeScope mode(source.float_mode);
   RunContext run(threads);

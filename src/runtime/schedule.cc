@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/growing.h"
 #include "graph/infer.h"
 #include "ops/movement.h"
 #include "ops/views.h"
@@ -44,19 +45,33 @@ bool has_empty_tensor(const EvalContext& c) {
   return false;
 }
 
+std::vector<Type> input_types_for(const Graph& graph, const InputShapes& shapes) {
+  std::vector<Type> types;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const Type& declared = graph.inputs()[i].type();
+    Dims sizes = dims_of(shapes[i]);
+    std::ranges::replace(sizes, Dim(kOpenSize), Dim::unknown());
+    types.push_back(declared.is_tensor() ? Type::tensor(declared.dtype, std::move(sizes)) : declared);
+  }
+  return types;
+}
+
 class Specializer {
  public:
-  Specializer(const Plan& plan, std::span<const Value> inputs, RunContext& run)
-      : plan_(plan), graph_(*plan.graph), run_(run), placements_(graph_.edge_count()), counted_(graph_.edge_count()) {
-    std::vector<Type> input_types;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const Type& declared = graph_.inputs()[i].type();
-      const bool is_tensor = declared.is_tensor();
-      schedule_->input_forms.emplace_back(is_tensor ? declared.dtype : DType::kUndefined,
-                                          is_tensor ? inputs[i].shape() : Shape());
-      input_types.push_back(is_tensor ? Type::tensor(declared.dtype, dims_of(inputs[i].shape())) : declared);
-    }
-    types_ = infer_edges(graph_, input_types);
+  Specializer(const Plan& plan, const InputShapes& inputs, RunContext& run)
+      : plan_(plan),
+        graph_(*plan.graph),
+        run_(run),
+        types_(infer_edges(graph_, input_types_for(graph_, inputs))),
+        placements_(graph_.edge_count()),
+        counted_(graph_.edge_count()) {
+    schedule_->input_shapes = inputs;
+  }
+
+  bool is_mostly_placed() const {
+    const std::vector<const Node*> nodes = nodes_to_run();
+    const auto is_inferred = [&](const Node* node) { return !is_static(*node) && !node->op.traits().self_sizing; };
+    return 2 * std::ranges::count_if(nodes, is_inferred) <= std::ssize(nodes);
   }
 
   std::unique_ptr<Schedule> build() {
@@ -265,7 +280,7 @@ class Specializer {
       if (!wire) return nullptr;
       return is_placed(wire) ? placed_slot(type(wire).dtype, placement(wire)) : counted_slot(wire);
     };
-    Schedule::Entry entry{.node = &node};
+    Schedule::Entry entry{.node = &node, .has_counted_source = node.input(0) && !is_placed(node.input(0))};
     for (const Wire& input : node.inputs) entry.inputs.push_back(slot(input));
     for (const Wire& output : node.outputs) {
       // One of several results may be known already, and its constant must not be written to.
@@ -355,20 +370,35 @@ class Specializer {
 
 }  // namespace
 
-bool Schedule::suits(std::span<const Value> inputs) const {
-  return std::ranges::equal(input_forms, inputs, [](const auto& form, const Value& input) {
-    return form.first == DType::kUndefined || form.second == input.shape();
-  });
+void note_shapes(const Plan& plan, std::span<const Value> inputs, InputShapes& shapes) {
+  shapes.resize(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Type& declared = plan.graph->inputs()[i].type();
+    if (!declared.is_tensor()) continue;
+    shapes[i] = inputs[i].shape();
+    const std::optional<int> axis = growth_axis(inputs[i]);
+    if (axis && !(declared.dim(*axis).is_constant() && inputs[i].tensor().is_dense())) shapes[i][*axis] = kOpenSize;
+  }
+}
+
+bool is_mostly_placed(const Plan& plan, const InputShapes& inputs, RunContext& run) try {
+  return Specializer(plan, inputs, run).is_mostly_placed();
+} catch (const Error&) {
+  return false;  // The real sizes make for the better message.
+}
+
+std::unique_ptr<Schedule> specialize(const Plan& plan, const InputShapes& inputs, RunContext& run) {
+  return Specializer(plan, inputs, run).build();
+}
+
+const Step* step_for(const Plan& plan, const Node& node, const EvalContext& operands) {
+  const Step* step = plan.steps[node.id].get();
+  return step != nullptr && !has_empty_tensor(operands) ? step : nullptr;
 }
 
 Task prepare_task(const Plan& plan, const Node& node, const EvalContext& operands) {
-  const Step* step = plan.steps[node.id].get();
-  if (step != nullptr && !has_empty_tensor(operands)) return step->prepare(operands);
+  if (const Step* step = step_for(plan, node, operands)) return step->prepare(operands);
   return {to_string(node.op), [&node](const EvalContext& c) { node.op.eval(c); }};
-}
-
-std::unique_ptr<Schedule> specialize(const Plan& plan, std::span<const Value> inputs, RunContext& run) {
-  return Specializer(plan, inputs, run).build();
 }
 
 }  // namespace runnel

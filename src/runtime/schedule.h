@@ -10,11 +10,17 @@
 
 namespace runnel {
 
+/// Stands for a size that only a run knows.
+inline constexpr int64_t kOpenSize = -1;
+
+/// For each input of a plan; without axes for one that is not a tensor.
+using InputShapes = std::vector<Shape>;
+
 /// A flat list of tasks over slots.
 ///
 /// A tensor whose shape follows from the inputs' shapes is *placed*: its slot holds a view into the arena, an input, an
 /// output or a constant. Every other value is *counted*: its slot is empty until a task fills it with memory of its
-/// own.
+/// own, or with a view.
 struct Schedule {
   struct Entry {
     const Node* node = nullptr;
@@ -24,7 +30,8 @@ struct Schedule {
     std::vector<Value*> outputs{};
     std::vector<Value*> last_uses{};  ///< Counted values that nothing needs afterwards.
     double flops = 0;
-    bool is_copy = false;  ///< It only moves a result of `node`, or a part of one, to another layout.
+    bool has_counted_source = false;  ///< Whether input 0 is counted.
+    bool is_copy = false;             ///< It only moves a result of `node`, or a part of one, to another layout.
   };
 
   /// A slot that views memory whose address only a run knows.
@@ -39,8 +46,7 @@ struct Schedule {
     Value* counted = nullptr;  ///< Null if the output is placed.
   };
 
-  /// Of a tensor input; undefined for the others.
-  std::vector<std::pair<DType, Shape>> input_forms;
+  InputShapes input_shapes;
 
   std::deque<Value> slots;
   std::vector<Entry> entries;
@@ -52,12 +58,19 @@ struct Schedule {
   std::vector<Output> outputs;
   int64_t arena_bytes = 0;
   const std::byte* arena = nullptr;  ///< Where `arena_views` point now.
-
-  bool suits(std::span<const Value> inputs) const;
 };
 
-/// Checks every node on the inputs' real sizes, turns views into strides, places tensors and prepares the steps.
-std::unique_ptr<Schedule> specialize(const Plan& plan, std::span<const Value> inputs, RunContext& run);
+/// Sets `shapes` to those of the inputs. The axis along which a tensor grows is open.
+void note_shapes(const Plan& plan, std::span<const Value> inputs, InputShapes& shapes);
+
+/// Whether at most half of the nodes would have to be inferred on each run, for want of the open sizes.
+bool is_mostly_placed(const Plan& plan, const InputShapes& inputs, RunContext& run);
+
+/// Checks every node on the inputs' sizes, turns views into strides, places tensors and prepares the steps.
+std::unique_ptr<Schedule> specialize(const Plan& plan, const InputShapes& inputs, RunContext& run);
+
+/// Null where the operator's plain evaluation is to run on these operands.
+const Step* step_for(const Plan& plan, const Node& node, const EvalContext& operands);
 
 /// The tuned task if there is one for these operands, else the operator's plain evaluation.
 Task prepare_task(const Plan& plan, const Node& node, const EvalContext& operands);

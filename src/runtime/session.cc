@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "base/growing.h"
 #include "base/strided.h"
 #include "runnel/quantization.hpp"
 
@@ -222,6 +223,24 @@ void SessionState::move_into_bound_buffer(int output) {
   outputs_[output] = view;
 }
 
+/// The caller owns a result, so it must share nothing with inputs, weights, states or other results.
+void SessionState::take_ownership(int output) {
+  Value& result = outputs_[output];
+  if (growth_axis(result) && carry_of(&Carry::output, output) != nullptr) return;
+  if (!is_exclusive(result) || lies_in_growing_block(result)) result = result.clone();
+}
+
+/// A state that has become longer is likely to go on so.
+void SessionState::notice_growth(const Carry& carry) {
+  const Value& before = inputs_[carry.input];
+  Value& after = outputs_[carry.output];
+  if (!before.is_tensor() || !after.is_tensor() || after.dtype() == DType::kString || growth_axis(after)) return;
+  if (after.tensor().rank() != before.tensor().rank() || after.tensor().size() <= before.tensor().size()) return;
+  int axis = after.tensor().rank() - 1;
+  while (after.shape()[axis] == before.shape()[axis]) --axis;
+  after = as_growing(after.tensor(), axis);
+}
+
 std::vector<int> SessionState::chosen_outputs(const std::vector<std::string>& names) {
   std::vector<int> chosen;
   for (const std::string& name : names) {
@@ -242,8 +261,10 @@ Outputs SessionState::run(std::span<const Input> inputs, const RunOptions& optio
 
   for (int output = 0; output < std::ssize(outputs_); ++output) {
     move_into_bound_buffer(output);
-    // The caller owns a result, so it must share nothing with inputs, weights or other results.
-    if (!bound_outputs_[output] && !is_exclusive(outputs_[output])) outputs_[output] = outputs_[output].clone();
+    if (!bound_outputs_[output]) take_ownership(output);
+  }
+  if (execution_->takes_growing_tensors()) {
+    for (const Carry& carry : carries_) notice_growth(carry);
   }
   std::vector<Value> results;
   results.reserve(outputs_.size());

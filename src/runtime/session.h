@@ -23,7 +23,8 @@ class SessionState {
   Outputs run(std::span<const Input> inputs, const RunOptions& options);
 
  private:
-  /// An output that becomes an input. Two buffers take turns, so that nothing is copied or allocated.
+  /// An output that becomes an input. Two buffers take turns, so that nothing is copied or allocated, unless
+  /// it grows.
   struct Carry {
     int output;
     int input;
@@ -39,6 +40,8 @@ class SessionState {
   void gather_inputs(std::span<const Input> fed);
   void offer_buffers();
   void move_into_bound_buffer(int output);
+  void take_ownership(int output);
+  void notice_growth(const Carry& carry);
   std::vector<int> chosen_outputs(const std::vector<std::string>& names);
   void name_returned_outputs();
 

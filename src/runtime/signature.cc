@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/growing.h"
 #include "graph/context.h"
 
 namespace runnel {
@@ -27,7 +28,7 @@ std::optional<Value> conform_tensor(const TensorInfo& info, const Tensor& tensor
   }
   const size_t alignment = std::min<size_t>(element_size(tensor.dtype()), 8);
   const bool is_aligned = reinterpret_cast<uintptr_t>(tensor.data()) % alignment == 0;
-  return tensor.is_dense() && is_aligned ? tensor : tensor.clone();
+  return (tensor.is_dense() && is_aligned) || growth_axis(tensor) ? tensor : tensor.clone();
 }
 
 std::optional<Value> conform_value(const TensorInfo& info, const Value& value);

@@ -37,7 +37,9 @@ std::vector<std::string> kernels_for(Example& e, const Wires& outputs) {
 int64_t arena_bytes(const Example& e) {
   const auto plan = std::static_pointer_cast<const Plan>(tuned_device()->compile(e.graph));
   RunContext run;
-  return specialize(*plan, e.inputs, run)->arena_bytes;
+  InputShapes shapes;
+  note_shapes(*plan, e.inputs, shapes);
+  return specialize(*plan, shapes, run)->arena_bytes;
 }
 
 TEST(Schedule, TurnsViewsAndShapeArithmeticIntoStrides) {
