@@ -16,7 +16,7 @@ PACKAGES_VENV = $(RUNNEL_CACHE)/packages-venv
 CXX_FILES = $(shell find bench examples include python src tests -name '*.c' -o -name '*.cc' -o -name '*.cuh' -o -name '*.h' -o -name '*.hpp')
 
 .NOTPARALLEL:
-.PHONY: help demo test test-exported lint format bench bench-eager bench-operators bench-interfaces bench-packages bench-precision bench-startup zoo gpu-check install wheel clean configure
+.PHONY: help demo test test-exported lint format bench bench-decoding bench-eager bench-operators bench-interfaces bench-packages bench-precision bench-startup zoo gpu-check install wheel clean configure
 
 help:  ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -50,7 +50,11 @@ format: packages-test .venv/installed  ## Format all C++ and Python
 bench: .venv/installed $(BENCH_VENV)/installed configure  ## Time Runnel beside its peers; ARGS go to `python -m bench`
 	$(COMPILE) --target runnel_python
 	PYTHONPATH=$(BUILD)/python $(BENCH_VENV)/bin/python -m bench $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-precision bench-interfaces)
+	$(if $(ARGS),,$(MAKE) bench-precision bench-decoding bench-interfaces)
+
+bench-decoding: .venv/installed $(BENCH_VENV)/installed configure  ## Time text generation beside ONNX Runtime
+	$(COMPILE) --target runnel_python
+	PYTHONPATH=$(BUILD)/python $(BENCH_VENV)/bin/python -m bench.decoding $(ARGS)
 
 bench-precision: .venv/installed $(BENCH_VENV)/installed configure  ## Time fast precision and 16-bit files, with their errors
 	$(COMPILE) --target runnel_python

@@ -13,7 +13,7 @@ from bench.results import Result
 SETTINGS = ["RUNNEL_ISA"]
 
 
-def conditions(results: Sequence[Result], arguments: Sequence[str]) -> list[str]:
+def conditions(results: Sequence[Result], arguments: Sequence[str], module: str = "bench") -> list[str]:
     versions = {runtime.title: version for result in results for runtime, version in result.versions.items()}
     versions["Python"] = platform.python_version()
     settings = [f"{name}={os.environ[name]}" for name in SETTINGS if name in os.environ]
@@ -21,7 +21,7 @@ def conditions(results: Sequence[Result], arguments: Sequence[str]) -> list[str]
         machine(),
         # After a hyphen comes a build's commit and branch.
         "Versions: " + ", ".join(f"{title} {version.partition('-')[0]}" for title, version in versions.items()),
-        "Command: " + shlex.join([*settings, "python", "-m", "bench", *arguments]),
+        "Command: " + shlex.join([*settings, "python", "-m", module, *arguments]),
     ]
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from bench import tflite
 from bench.inputs import Feed
@@ -38,13 +39,17 @@ def load_runnel(path: Path, threads: int, feeds: Sequence[Feed], precision: str 
     return run
 
 
-def _load_onnxruntime(path: Path, threads: int, _feeds: Sequence[Feed]) -> Run:
+def open_onnxruntime(path: Path, threads: int) -> Any:
     onnxruntime = import_runtime("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     options.log_severity_level = 4  # Errors arrive as exceptions.
-    return partial(onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"]).run, None)
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+def _load_onnxruntime(path: Path, threads: int, _feeds: Sequence[Feed]) -> Run:
+    return partial(open_onnxruntime(path, threads).run, None)
 
 
 def load_openvino(path: Path, threads: int, feeds: Sequence[Feed], precision: str = "f32") -> Run:

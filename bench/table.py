@@ -15,7 +15,7 @@ ABSENT = "-"
 def tables(results: Sequence[Result]) -> str:
     """A row for each result, then a summary of each group in which Runnel was compared."""
     legend = "Times are median / 99th percentile, in milliseconds. Ratios above 1 mean that Runnel is faster."
-    return "\n\n".join(filter(None, [legend, _timings(results), _summary(results)]))
+    return "\n\n".join(filter(None, [legend, timings(results), _summary(results)]))
 
 
 def failures(results: Sequence[Result]) -> list[str]:
@@ -31,7 +31,7 @@ def failures(results: Sequence[Result]) -> list[str]:
     ]
 
 
-def _timings(results: Sequence[Result]) -> str:
+def timings(results: Sequence[Result]) -> str:
     titles = [runtime.title for runtime in results[0].outcomes]
     header = ["Model", "Threads", *titles, *BASELINES, "Runnel's error", "Runs"]
     return markdown(header, [_timing_row(result) for result in results])
