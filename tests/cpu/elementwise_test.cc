@@ -34,10 +34,8 @@ TEST(CpuElementwise, ComputesEachUnaryOperationOverTheWholeRange) {
     // These subtract from 1 where they fade out, as their formulas do in float32.
     const bool cancels =
         kind == kHardSigmoid || kind == kHardSwish || kind == kElu || kind == kGelu || kind == kGeluTanh;
-    std::vector<float> arguments = values;
-    if (kind == kGelu) std::erase(arguments, -HUGE_VALF);  // The formula gives NaN there, and the kernel the limit.
     Example e;
-    expect_agreement(e, {unary(kind, e.feed(Tensor::of(arguments, {std::ssize(arguments)})), 0.25, 0.5)},
+    expect_agreement(e, {unary(kind, e.feed(Tensor::of(values, {std::ssize(values)})), 0.25, 0.5)},
                      {.relative = 2e-6, .absolute = cancels ? 5e-7 : 1e-35, .parts = Tolerance::Parts::kElements});
   }
 }

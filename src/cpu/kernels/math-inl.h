@@ -85,7 +85,9 @@ HWY_INLINE Vec normal_tail(Vec t) {
 
 HWY_INLINE Vec gelu(Vec x) {
   const Vec t = at_most(hn::Abs(x), splat(kFarTail));
-  return hn::NegMulAdd(t, normal_tail(t), at_least(x, zero()));
+  // Unlike a maximum, this is NaN at minus infinity, as the defining formula is.
+  const Vec positive_part = hn::MulAdd(hn::Abs(x), splat(0.5F), x * splat(0.5F));
+  return hn::NegMulAdd(t, normal_tail(t), positive_part);
 }
 
 HWY_INLINE Vec erf(Vec x) {
