@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "graph/evaluate.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -36,20 +37,21 @@ std::optional<Affine> as_affine(Wire wire) {
   return std::nullopt;
 }
 
+/// Infinite weights would turn an infinite result into NaN.
+bool has_infinity(Wire factors) {
+  const auto is_infinite = [](double factor) { return std::isinf(factor); };
+  return std::ranges::any_of(widen<double>(evaluate_constant(factors)), is_infinite);
+}
+
 Wire scale_product(const Affine& affine, Wire factors) {
   const Wire weights = affine.product.operand(1);
   if (affine.product.op<MatMul>() != nullptr && NarrowWeights::of(weights, 1)) return {};  // They are to stay so.
+  if (!factors.is_constant() || has_infinity(factors)) return {};
   Dims shape(weights.rank(), 1);
   (affine.product.op<Conv>() != nullptr ? shape.front() : shape.back()) = factors.dim(0);
   const Wire scaled =
       emit(affine.product.producer()->op, {affine.product.operand(0), weights * reshape(factors, shape)});
   return affine.bias ? scaled + affine.bias * factors : scaled;
-}
-
-/// As far as a rule may read. Infinite weights would turn an infinite result into NaN.
-bool has_infinity(Wire factors) {
-  const auto is_infinite = [](double factor) { return std::isinf(factor); };
-  return factors.type().value && std::ranges::any_of(widen<double>(*factors.type().value), is_infinite);
 }
 
 Wire fold_constant_into_product(const Binary& op, const Node& node) {
@@ -63,10 +65,9 @@ Wire fold_constant_into_product(const Binary& op, const Node& node) {
     switch (op.kind) {
       case BinaryKind::kAdd: return affine->product + (affine->bias ? affine->bias + vector : vector);
       case BinaryKind::kSubtract: return affine->product + (affine->bias ? affine->bias - vector : -vector);
-      case BinaryKind::kMultiply: return has_infinity(operand) ? Wire() : scale_product(*affine, vector);
-      case BinaryKind::kDivide:  // Only by a known number, for the same reason.
-        return operand.scalar().value_or(0) != 0 ? scale_product(*affine, unary(UnaryKind::kReciprocal, vector))
-                                                 : Wire();
+      case BinaryKind::kMultiply: return scale_product(*affine, vector);
+      case BinaryKind::kDivide:
+        return operand.scalar() ? scale_product(*affine, unary(UnaryKind::kReciprocal, vector)) : Wire();
       default: break;
     }
   }
