@@ -31,9 +31,18 @@ Wire resolve_zeros(const Reshape& op, const Node& node) {
   return reshape(node.input(0), node.output().shape());
 }
 
+/// Whether a reshape leaves no size to be inferred, and so accepts only one number of elements.
+bool states_all_sizes(const Node& reshaping) {
+  const std::optional<Dims>& given = reshaping.input(1).type().contents;
+  return given && std::ranges::none_of(*given, [](const Dim& size) { return size == -1 || size.is_unknown(); });
+}
+
 Wire merge_reshapes(const Reshape& op, const Node& node) {
   const Wire x = node.input(0);
   if (x.op<Reshape>() == nullptr || op.zero_copies) return {};
+  const bool checks_at_run_time =
+      states_all_sizes(*x.producer()) && product(x.shape()) != product(x.operand(0).shape());
+  if (checks_at_run_time && !states_all_sizes(node)) return {};
   return emit(op, {x.operand(0), node.input(1)});
 }
 

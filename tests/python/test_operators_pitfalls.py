@@ -5,7 +5,8 @@ import pytest
 from onnx.parser import parse_graph
 
 import runnel
-from operator_cases import Case, case, checking, i64, make_model
+from onnx_forms import in_form, with_constants
+from operator_cases import Case, case, checking, i64, make_model, run
 from support import f32
 
 
@@ -47,6 +48,48 @@ def test_an_empty_batch_leaves_the_session_sound(device):
     x = f32(range(12)).reshape(3, 4)
     results = [[output.tolist() for output in session.run({"x": rows}).values()] for rows in (x, x[:0], x)]
     assert results == [[11, [3, 7, 11]], [-np.inf, []], [11, [3, 7, 11]]]
+
+
+def test_a_split_checks_its_sizes_even_where_it_needs_no_work(device):
+    graph = parse_graph("""g (float[N, 2] x) => (float[M] y) <int64[1] sizes = {3}, int64[1] flat = {-1}> {
+        whole = Split(x, sizes)  y = Reshape(whole, flat)
+    }""")
+    model = runnel.load(make_model(graph).SerializeToString(), device=device)
+    assert model.run(np.ones((3, 2), np.float32))["y"].shape == (6,)
+    with pytest.raises(runnel.InvalidArgumentError, match="cannot reshape"):
+        model.run(np.ones((4, 2), np.float32))
+
+
+def test_denormal_weights_leave_the_callers_arithmetic_alone(device):
+    tiny = np.float32(1e-40)
+    each = case("Conv", np.ones((1, 64, 8, 8), np.float32), np.full((64, 64, 3, 3), tiny))
+    (y,) = run(*in_form(with_constants, each.model, each.feeds), device)
+    np.testing.assert_allclose(y, float(tiny) * 64 * 9, rtol=0, atol=1e-30)
+    assert (tiny + tiny).view(np.int32) == 2 * tiny.view(np.int32) != 0
+
+
+def test_a_cache_that_is_fed_back_keeps_every_row(device):
+    graph = parse_graph("""g (float[1, 8, T, 64] past, float[1, 8, 1, 64] new) => (float[1, 8, U, 64] present) {
+        present = Concat<axis = 2>(past, new)
+    }""")
+    session = runnel.load(make_model(graph).SerializeToString(), device=device).session()
+    session.carry("present", "past", np.zeros((1, 8, 0, 64), np.float32))
+    for step in range(300):
+        session.run({"new": np.full((1, 8, 1, 64), step, np.float32)})
+    np.testing.assert_array_equal(session.state("past"), np.broadcast_to(f32(range(300))[:, None], (1, 8, 300, 64)))
+
+
+@pytest.mark.any_isa
+def test_a_long_chain_of_computed_shapes():
+    blocks = 1000
+    nodes = "".join(
+        f"s{i} = Shape(x{i})  n{i} = Gather(s{i}, zero)  u{i} = Unsqueeze(n{i}, first)"
+        f"  c{i} = Concat<axis = 0>(u{i}, rest)  r{i} = Reshape(x{i}, c{i})  x{i + 1} = Add(r{i}, one)\n"
+        for i in range(blocks)
+    )
+    graph = parse_graph(f"""g (float[N, 3] x0) => (float[N, 3] x{blocks})
+        <int64 zero = {{0}}, int64[1] first = {{0}}, int64[1] rest = {{-1}}, float one = {{1}}> {{ {nodes} }}""")
+    np.testing.assert_array_equal(run(make_model(graph), {"x0": X})[0], X + blocks)
 
 
 X = f32([[1, 2, 3], [4, 5, 6]])

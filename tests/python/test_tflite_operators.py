@@ -10,7 +10,7 @@ import runnel
 from support import ROOT
 from tflite_cases import CASES
 from tflite_cases.making import F32, I32, floats
-from tflite_models import Graph, LiteRt, Op, Tensor, assert_close, fed, ints, options, scalar, write
+from tflite_models import Graph, LiteRt, Op, Tensor, assert_close, fed, ints, options, scalar, stored, write
 
 RUNS = 3  # So that an operator's state is tested too.
 
@@ -74,6 +74,19 @@ def test_a_fused_tanh_is_applied():
     a, b = floats(9), floats(9)
     (found,) = run(Op("ADD", [a, b], [Tensor()], options("Add", fused_activation_function=4)))
     assert_close(found, np.tanh(a.fed + b.fed))
+
+
+def test_a_quantized_product_is_rounded_once():
+    x = fed(np.int8([1, 5, 9]).reshape(1, 1, 3, 1), 1)
+    layer = [stored(np.ones((1, 1, 1, 1), np.int8), 1), stored(I32([0]), 1)]
+    (found,) = run(Op("CONV_2D", [x, *layer], [Tensor(np.int8, 4)], options("Conv2D", stride_w=1, stride_h=1)))
+    assert found.ravel().tolist() == [0, 1, 2]
+
+
+def test_a_result_far_past_its_range_saturates():
+    a, b = fed(np.uint8([0, 1, 1, 200]), 2**-8), fed(np.uint8([200, 100, 125, 255]), 5e-6, 124)
+    (found,) = run(Op("MUL", [a, b], [Tensor(np.uint8, 1e-35)], options("Mul")))
+    assert found.tolist() == [0, 0, 255, 255]
 
 
 def test_random_operators_draw_from_their_distributions():
