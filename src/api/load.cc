@@ -100,10 +100,19 @@ ModelFile kept(ModelFile file) {
   return file;
 }
 
-std::shared_ptr<LoadedModel> compile_entry_point(EntryPoint entry_point, const LoadOptions& options,
+/// Reading counts against the memory limit too, since a few bytes may stand for a large sparse or zeroed tensor.
+EntryPoint read_within_budget(FunctionRef<EntryPoint()> read, const LoadedModel& model) try {
+  const BudgetScope budget(&model.budget);
+  return read();
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::kOutOfMemory, "reading the model ran out of memory");
+}
+
+std::shared_ptr<LoadedModel> compile_entry_point(FunctionRef<EntryPoint()> read, const LoadOptions& options,
                                                  const DeviceSwap& swap = {}) {
-  if (!options.outputs.empty()) choose_outputs(entry_point.source, options.outputs);
   std::shared_ptr<LoadedModel> model = start_model(options);
+  EntryPoint entry_point = read_within_budget(read, *model);
+  if (!options.outputs.empty()) choose_outputs(entry_point.source, options.outputs);
   model->source = std::make_shared<onnx::SourceModel>(std::move(entry_point.source));
   const onnx::SourceModel& source = *model->source;
   model->metadata = source.metadata;
@@ -141,11 +150,12 @@ std::shared_ptr<LoadedModel> start_model(const LoadOptions& options) {
 }
 
 Model compile_model(onnx::SourceModel source, const LoadOptions& options) {
-  return Model(compile_entry_point({std::move(source)}, options));
+  return Model(compile_entry_point([&] { return EntryPoint{std::move(source)}; }, options));
 }
 
 std::shared_ptr<LoadedModel> load_file(const ModelFile& file, const LoadOptions& options, const DeviceSwap& swap) {
-  std::shared_ptr<LoadedModel> model = compile_entry_point(read_entry_point(file, options.signature), options, swap);
+  const auto read = [&] { return read_entry_point(file, options.signature); };
+  std::shared_ptr<LoadedModel> model = compile_entry_point(read, options, swap);
   if (!is_compiled_file(file.bytes) || model->files.empty()) keep_weights(*model->source);
   if (model->signatures.size() > 1) {
     model->read_signature = [whole = kept(file)](const std::string& signature) {
