@@ -1,5 +1,7 @@
 #include "native/call.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -42,7 +44,8 @@ Call::Call(const Model& model, nb::handle inputs, nb::handle outputs, std::optio
   require(!nb::isinstance<nb::dict>(outputs), "run() takes the inputs first, and then the names of outputs");
   options_.outputs = to_names(outputs);
   if (timeout) options_.timeout = std::chrono::duration<double>(*timeout);
-  if (cancel != nullptr) options_.cancel = &cancel->is_set;
+  static const CancelFlag kNeverSet;  // Only a run that can be cancelled looks for signals.
+  options_.cancel = &(cancel != nullptr ? *cancel : kNeverSet).is_set;
 
   inputs_.reserve(model.inputs().size());
   lenders_.reserve(model.inputs().size());
@@ -57,6 +60,12 @@ Call::Call(const Model& model, nb::handle inputs, nb::handle outputs, std::optio
   } else if (!inputs.is_none()) {
     add_next(model, inputs);
   }
+}
+
+bool Call::has_signal_handler_raised() {
+  if (gettid() != getpid()) return false;  // Handlers run on the main thread, so no other waits for the GIL.
+  const nb::gil_scoped_acquire acquired;
+  return PyErr_CheckSignals() != 0;
 }
 
 void Call::add_named(const Model& model, const nb::dict& inputs) {

@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "base/interrupt_poll.h"
 #include "native/values.h"
 #include "native/without_gil.h"
+#include "runnel/error.hpp"
 #include "runnel/model.hpp"
 
 namespace runnel::python {
@@ -32,14 +34,21 @@ class Call {
   template <class Runner>
   nb::dict run_on(Runner& runner) const {
     Outputs outputs;
-    {
+    try {
       const WithoutGil released;
+      const InterruptPoll poll(has_signal_handler_raised);
       outputs = runner.run(inputs_, options_);
+    } catch (const Error&) {
+      if (PyErr_Occurred() != nullptr) throw nb::python_error();
+      throw;
     }
     return to_dict(outputs);
   }
 
  private:
+  /// Lets Python handle Ctrl-C and other signals. What a handler raises stays pending.
+  static bool has_signal_handler_raised();
+
   void add_named(const Model& model, const nb::dict& inputs);
   void add_next(const Model& model, nb::handle input);
   static nb::dict to_dict(const Outputs& outputs);

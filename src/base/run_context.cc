@@ -1,6 +1,7 @@
 #include "base/run_context.h"
 
 #include "base/error.h"
+#include "base/interrupt_poll.h"
 
 namespace runnel {
 
@@ -14,7 +15,7 @@ void RunContext::for_ranges(int64_t count, double nanoseconds, FunctionRef<void(
 }
 
 void RunContext::check_flag_and_clock() const {
-  if (cancel != nullptr && cancel->load(std::memory_order_relaxed)) {
+  if (cancel != nullptr && (cancel->load(std::memory_order_relaxed) || InterruptPoll::is_interrupted())) {
     fail(ErrorCode::kCancelled, "the run was cancelled");
   }
   if (deadline && Clock::now() > *deadline) fail(ErrorCode::kTimeout, "the run passed its timeout");

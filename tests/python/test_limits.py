@@ -1,6 +1,7 @@
 """Threads, time and memory."""
 
 import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -101,6 +102,20 @@ def test_timeout(device):
     assert_array_equal(model.run([3, f32([0])], timeout=float("inf"))["y"], [3])
 
 
+@pytest.mark.any_isa
+@pytest.mark.parametrize("opened", [lambda model: model, runnel.Model.session], ids=["model", "session"])
+def test_ctrl_c_stops_an_endless_loop(opened):
+    runner = opened(load(COUNT))
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        with pytest.raises(KeyboardInterrupt):
+            runner.run(ENDLESS)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    assert_array_equal(runner.run([3, f32([0])])["y"], [3])
+
+
 @pytest.mark.parametrize("timeout", [-1, float("nan")])
 def test_a_timeout_must_be_a_time(timeout):
     with pytest.raises(runnel.InvalidArgumentError, match="timeout"):
@@ -177,6 +192,28 @@ if child == 0:
 print(os.waitpid(child, 0)[1])
 """
     assert run_python(code, DIGITS / "digits.onnx").stdout == "0\n"
+
+
+@pytest.mark.any_isa
+def test_fork_works_before_and_during_another_threads_runs():
+    code = """
+import os, signal, sys, threading, numpy, runnel
+model = runnel.load(sys.argv[1], threads=2)
+batch = numpy.random.default_rng(0).random((16, 1, 28, 28), "f")
+expected = runnel.load(sys.argv[1], threads=1).run(batch)["probabilities"]
+def status_of_child():
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        os._exit(int((model.run(batch)["probabilities"] != expected).any()))
+    return os.waitpid(child, 0)[1]
+def serve():
+    while True:
+        model.run(batch)
+statuses = {status_of_child()}
+threading.Thread(target=serve, daemon=True).start()
+print(statuses | {status_of_child() for _ in range(30)})
+"""
+    assert run_python(code, DIGITS / "digits.onnx").stdout == "{0}\n"
 
 
 @pytest.mark.parametrize("batch", [1, 64])
