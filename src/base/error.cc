@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <mutex>
 
+#include "base/printable.h"
+
 namespace runnel {
 namespace {
 
@@ -29,7 +31,7 @@ void warn(std::string_view message) {
   if (const WarningHandler handler = current_handler()) {
     handler(message);
   } else {
-    fmt::print(stderr, "runnel: warning: {}\n", message);
+    fmt::print(stderr, "runnel: warning: {}\n", printable(message));
   }
 }
 

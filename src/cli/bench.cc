@@ -88,7 +88,7 @@ BenchReport execute(const BenchCommand& command) {
 void print_text(const BenchReport& report) {
   const Latency& latency = report.latency;
   print_inputs(report.inputs);
-  fmt::print("{} on {} with {}\n", counted(report.runs, "run"), report.device, counted(report.threads, "thread"));
+  say("{} on {} with {}\n", counted(report.runs, "run"), report.device, counted(report.threads, "thread"));
   print_table("<>", {{"load", duration_text(report.load_seconds)},
                      {"first run", duration_text(report.first_run_seconds)},
                      {"fastest", duration_text(latency.least)},
@@ -98,7 +98,7 @@ void print_text(const BenchReport& report) {
                      {"slowest", duration_text(latency.most)},
                      {"peak memory", with_prefix(static_cast<double>(report.peak_memory), "B")}});
   if (report.profile) print_text(*report.profile);
-  if (!report.trace.empty()) fmt::print("Wrote {}, which ui.perfetto.dev opens\n", report.trace);
+  if (!report.trace.empty()) say("Wrote {}, which ui.perfetto.dev opens\n", report.trace);
 }
 
 }  // namespace runnel::cli

@@ -47,18 +47,18 @@ const check::Difference& checked_difference(const CheckReport& report, const Che
 }
 
 void print_outputs(const CheckReport& report) {
-  if (report.is_random) return fmt::print("The model draws random numbers, so its outputs are not compared.\n");
+  if (report.is_random) return say("The model draws random numbers, so its outputs are not compared.\n");
   std::vector<Row> rows = {{"", "", "--precision full", "--precision fast"}};
   for (const CheckedOutput& output : report.outputs) {
     rows.push_back({output.name, output.type, to_string(output.full), to_string(output.fast)});
   }
-  fmt::print("Outputs on {}, against the reference\n", report.device);
+  say("Outputs on {}, against the reference\n", report.device);
   print_table("<<<<", rows);
 }
 
 void print_sighting(std::string_view what, const std::optional<check::Sighting>& sighting) {
   if (!sighting) return;
-  fmt::print("The first {} in the reference's run\n", what);
+  say("The first {} in the reference's run\n", what);
   print_table("<<", {{"nodes", sighting->nodes},
                      {"cause", sighting->source.empty() ? sighting->op + " makes it" : "it is in " + sighting->source},
                      {"extent", fmt::format("{} of {}", counted(sighting->count, "element"), sighting->value)}});
@@ -68,7 +68,7 @@ void print_fault(const check::Fault& fault) {
   const std::string cause = fault.rule.empty()
                                 ? fmt::format("the kernel differs from the plain evaluation of {}", fault.op)
                                 : fmt::format("the result changes when the rule {} makes {}", fault.rule, fault.op);
-  fmt::print("The first step that disagrees\n");
+  say("The first step that disagrees\n");
   print_table("<<", {{"step", fault.kernel.empty() ? fault.op : fault.kernel},
                      {"nodes", join(fault.origin.nodes)},
                      {"rules", fault.origin.rules.empty() ? "none" : join(fault.origin.rules)},
@@ -133,7 +133,7 @@ void print_text(const CheckReport& report) {
   print_sighting("infinity", report.not_finite.infinity);
   print_sighting("NaN", report.not_finite.nan);
   if (report.findings.fault) print_fault(*report.findings.fault);
-  fmt::print("{}\n", verdict(report));
+  say("{}\n", verdict(report));
 }
 
 }  // namespace runnel::cli

@@ -14,6 +14,7 @@
 #include "cli/numbers.h"
 #include "cli/run.h"
 #include "cli/stored.h"
+#include "cli/terminal.h"
 #include "cli/test.h"
 
 namespace runnel::cli {
@@ -129,7 +130,7 @@ void add_info(CLI::App& app, Invocation& invocation) {
   command.callback([path, picture, drawn, stored, &invocation] {
     if (!picture->empty()) draw_compiled_graph(*path, *drawn, *picture);
     *stored ? invocation.print(tflite::File(*path)) : invocation.print(summarize(*path));
-    if (!picture->empty() && !invocation.json) fmt::print("Wrote {}\n", *picture);
+    if (!picture->empty() && !invocation.json) say("Wrote {}\n", *picture);
   });
 }
 
@@ -231,7 +232,7 @@ int run_command_line(const std::vector<std::string>& arguments) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadUsage;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "runnel: {}\n", error.what());
+    fmt::print(stderr, "runnel: {}\n", printable(error.what()));
     return kBadUsage;
   }
 }

@@ -45,8 +45,8 @@ CompileReport execute(const CompileCommand& command) {
 }
 
 void print_text(const CompileReport& report) {
-  fmt::print("Wrote {} ({}) in {}\n", report.file, with_prefix(static_cast<double>(report.bytes), "B"),
-             duration_text(report.seconds));
+  say("Wrote {} ({}) in {}\n", report.file, with_prefix(static_cast<double>(report.bytes), "B"),
+      duration_text(report.seconds));
 }
 
 }  // namespace runnel::cli

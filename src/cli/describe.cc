@@ -77,7 +77,7 @@ void print_text(const ModelSummary& summary) {
 
 void print_text(const std::vector<DeviceInfo>& devices) {
   for (const DeviceInfo& device : devices) {
-    fmt::print("{}{}\n", device.name, device.available ? "" : " (not available)");
+    say("{}{}\n", device.name, device.available ? "" : " (not available)");
     std::vector<Row> rows;
     for (const auto& [label, fact] : device.details) rows.push_back({label, fact});
     print_table("<<", rows);

@@ -227,9 +227,9 @@ void print_inputs(const std::vector<PreparedInput>& inputs) {
   if (inputs.empty()) return;
   std::vector<Row> rows;
   for (const PreparedInput& input : inputs) rows.push_back({input.name, to_string(input.value), input.origin});
-  fmt::print("Inputs\n");
+  say("Inputs\n");
   print_table("<<<", rows);
-  if (const std::string note = note_on_sizes(inputs); !note.empty()) fmt::print("  {}\n", note);
+  if (const std::string note = note_on_sizes(inputs); !note.empty()) say("  {}\n", note);
 }
 
 }  // namespace runnel::cli

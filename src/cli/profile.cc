@@ -107,8 +107,8 @@ void print_text(const Profile& profile) {
                     rate > 0 ? fmt::format("{:.0f}%", 100 * rate / profile.peak_flops) : "",
                     shortened(step.kernel, kTextWidth), step.result, shortened(step.nodes, kTextWidth)});
   }
-  fmt::print("{}; peak is {}, measured on a large matrix product\n", counted(std::ssize(profile.steps), "step"),
-             with_prefix(profile.peak_flops, "FLOP/s"));
+  say("{}; peak is {}, measured on a large matrix product\n", counted(std::ssize(profile.steps), "step"),
+      with_prefix(profile.peak_flops, "FLOP/s"));
   print_table(">><>><<<", rows);
 }
 

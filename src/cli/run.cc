@@ -50,7 +50,7 @@ void save(const std::filesystem::path& folder, const std::string& name, const Va
 
 void print_ranking(const Ranking& ranking) {
   for (size_t row = 0; row < std::min(ranking.rows.size(), kRankedRowsShown); ++row) {
-    fmt::print("Best classes in {}{}\n", ranking.output, ranking.rows.size() > 1 ? fmt::format(", row {}", row) : "");
+    say("Best classes in {}{}\n", ranking.output, ranking.rows.size() > 1 ? fmt::format(", row {}", row) : "");
     std::vector<Row> table = {
         {"class", ranking.used_softmax ? "score" : "", ranking.used_softmax ? "softmax" : "probability"}};
     for (const RankedClass& best : ranking.rows[row]) {
@@ -59,7 +59,7 @@ void print_ranking(const Ranking& ranking) {
     }
     print_table(">>><", table);
   }
-  if (ranking.rows.size() > kRankedRowsShown) fmt::print("--json gives all {} rows.\n", ranking.rows.size());
+  if (ranking.rows.size() > kRankedRowsShown) say("--json gives all {} rows.\n", ranking.rows.size());
 }
 
 }  // namespace
@@ -96,11 +96,11 @@ void print_text(const RunReport& report) {
     for (size_t i = 0; i < report.outputs.size(); ++i) {
       rows.push_back({report.outputs.name(i), to_string(report.outputs[i]), preview(report.outputs[i])});
     }
-    fmt::print("Outputs\n");
+    say("Outputs\n");
     print_table("<<<", rows);
   }
-  for (const std::string& file : report.files) fmt::print("Wrote {}\n", file);
-  fmt::print("Loaded in {}, ran in {}\n", duration_text(report.load_seconds), duration_text(report.run_seconds));
+  for (const std::string& file : report.files) say("Wrote {}\n", file);
+  say("Loaded in {}, ran in {}\n", duration_text(report.load_seconds), duration_text(report.run_seconds));
 }
 
 }  // namespace runnel::cli

@@ -19,7 +19,7 @@ Row tensor_row(size_t id, const tflite::TensorDef& tensor) {
 }
 
 void print_subgraph(size_t index, const tflite::SubgraphDef& graph) {
-  fmt::print("Subgraph {}\n", index);
+  say("Subgraph {}\n", index);
   print_table("<<", {{"name", graph.name}, {"inputs", join(graph.inputs)}, {"outputs", join(graph.outputs)}});
   std::vector<Row> tensors;
   for (const tflite::TensorDef& tensor : graph.tensors) tensors.push_back(tensor_row(tensors.size(), tensor));

@@ -27,13 +27,13 @@ void print_table(std::string_view alignment, const std::vector<Row>& rows) {
       const std::string padding(widths[column] - width_of(row[column]), ' ');
       line += "  " + (alignment[column] == '>' ? padding + row[column] : row[column] + padding);
     }
-    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+    say("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
   }
 }
 
 void print_section(std::string_view title, std::string_view alignment, const std::vector<Row>& rows) {
   if (rows.empty()) return;
-  fmt::print("{}\n", title);
+  say("{}\n", title);
   print_table(alignment, rows);
 }
 

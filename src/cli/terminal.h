@@ -6,7 +6,16 @@
 #include <string_view>
 #include <vector>
 
+#include "base/printable.h"
+#include "base/text.h"
+
 namespace runnel::cli {
+
+/// Prints to standard output. Names come from the model, so they must not be able to drive the terminal.
+template <class... Args>
+void say(fmt::format_string<const Args&...> format, const Args&... arguments) {
+  fmt::print("{}", printable(fmt::vformat(format, fmt::make_format_args(arguments...))));
+}
 
 using Row = std::vector<std::string>;
 

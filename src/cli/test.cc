@@ -114,11 +114,11 @@ void run_case(const TestModel& test, const TestCommand& command, CaseResult& res
 
 void announce(const CaseResult& result) {
   if (result.status == Status::kSkipped) {
-    fmt::print("skipped  {}: {}\n", result.name, result.message);
+    say("skipped  {}: {}\n", result.name, result.message);
   } else {
-    fmt::print("{}   {} ({})\n", result.status == Status::kPassed ? "passed" : "FAILED", result.name,
-               duration_text(result.seconds));
-    for (const std::string& line : split_lines(result.message)) fmt::print("           {}\n", line);
+    say("{}   {} ({})\n", result.status == Status::kPassed ? "passed" : "FAILED", result.name,
+        duration_text(result.seconds));
+    for (const std::string& line : split_lines(result.message)) say("           {}\n", line);
   }
   std::fflush(stdout);
 }
@@ -192,11 +192,10 @@ TestReport execute(const TestCommand& command) {
 }
 
 void print_text(const TestReport& report) {
-  for (const std::string& pattern : report.unused_skips) fmt::print("The skip entry {} matches no case.\n", pattern);
-  fmt::print("{}: {} passed, {} failed, {} skipped\n", counted(std::ssize(report.cases), "case"),
-             report.count(Status::kPassed), report.count(Status::kFailed), report.count(Status::kSkipped));
-  if (report.count(Status::kSkipped) == std::ssize(report.cases))
-    fmt::print("No case ran, which counts as a failure.\n");
+  for (const std::string& pattern : report.unused_skips) say("The skip entry {} matches no case.\n", pattern);
+  say("{}: {} passed, {} failed, {} skipped\n", counted(std::ssize(report.cases), "case"),
+      report.count(Status::kPassed), report.count(Status::kFailed), report.count(Status::kSkipped));
+  if (report.count(Status::kSkipped) == std::ssize(report.cases)) say("No case ran, which counts as a failure.\n");
 }
 
 }  // namespace runnel::cli
