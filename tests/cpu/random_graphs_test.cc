@@ -1,6 +1,7 @@
 // RUNNEL_RANDOM_GRAPHS sets how many graphs to try, and RUNNEL_FIRST_SEED where to start.
 #include <cstdlib>
 
+#include "base/dtype.h"
 #include "cpu/device.h"
 #include "support/random_graph.h"
 #include "support/runner.h"
@@ -18,7 +19,7 @@ void expect_agreement_as_shapes_change(int seed) {
   const std::vector<cpu::Isa> isas = cpu::supported_isas();
   const cpu::Isa isa = isas[seed % isas.size()];
   SCOPED_TRACE(fmt::format("on {}\n{}fused:\n{}", isa, *random.graph(), *cpu::fuse(random.graph(), isa)));
-  const int threads = 1 + seed % 2;
+  const int threads = 1 + seed / static_cast<int>(isas.size()) % 3;
   Runner reference(random.graph());
   Runner tuned(cpu::make_device(isa, threads), random.graph(), threads);
 
@@ -31,7 +32,8 @@ void expect_agreement_as_shapes_change(int seed) {
     const std::vector<Tensor> expected = reference.run(runs[run]);
     const std::vector<Tensor> actual = run % 2 == 0 ? tuned.run(runs[run]) : tuned.run_into(runs[run], expected);
     for (size_t i = 0; i < expected.size(); ++i) {
-      ASSERT_TRUE(is_close(actual[i], expected[i], random.tolerance())) << "output " << i;
+      const Tolerance tolerance = is_float(expected[i].dtype()) ? random.tolerance() : kExact;
+      ASSERT_TRUE(is_close(actual[i], expected[i], tolerance)) << "output " << i;
     }
   }
 }

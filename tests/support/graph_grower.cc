@@ -10,6 +10,7 @@
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/normalize.h"
+#include "ops/quantize.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
 #include "ops/search.h"
@@ -46,7 +47,7 @@ class Grower {
     for (int attempt = 0; steps > 0 && attempt < 100; ++attempt) {
       const Wire x = random_.chance(0.7) ? values_.back() : random_.pick(values_);
       const Wire y = (this->*random_.pick(choices))(x);
-      if (!y || y.rank() > 5 || largest(product(y.shape())) > 6000) continue;
+      if (!y || !is_small_enough(y)) continue;
       values_.push_back(y);
       --steps;
     }
@@ -242,11 +243,30 @@ class Grower {
 
   // Products.
 
+  /// Stored in full, as 16-bit floats, or as codes with a scale for each row or each block of one.
+  Wire matrix(int64_t rows, int64_t depth, double bound) {
+    if (dtype_ != DType::kFloat32 || depth == 0 || random_.chance(0.7)) return weights({rows, depth}, bound);
+    const auto stored = [&](const Shape& shape, double most, DType dtype) {
+      return graph_.constant(random_.tensor(shape, most, dtype));
+    };
+    const DType dtype = random_.pick({DType::kFloat16, DType::kBfloat16, DType::kInt8, DType::kInt4});
+    if (is_float(dtype)) return cast(stored({rows, depth}, bound, dtype), dtype_);
+
+    const double most = dtype == DType::kInt8 ? 127 : 7;
+    const int64_t block = random_.pick<int64_t>({depth, 16, 32});
+    const int64_t blocks = ceil_div(Dim(depth), block).value();
+    const Wire zero_points = stored({rows, blocks, 1}, random_.pick({0.0, most / 2}), dtype);
+    const Wire decoded = emit(Dequantize{}, {stored({rows, blocks, block}, most, dtype),
+                                             weights({rows, blocks, 1}, bound / most), zero_points});
+    const Wire crop = graph_.sizes({0, 0, 0, depth - blocks * block});
+    return emit(Pad{}, {reshape(decoded, {rows, blocks * block}), crop, scalar_like(decoded, 0)});
+  }
+
   Wire linear(Wire x, int64_t columns) {
     const int64_t depth = x.dim(-1).value();
     const double bound = 1 / std::sqrt(depth + 1);
-    const Wire y = matmul(x, random_.chance(0.5) ? weights({depth, columns}, bound)
-                                                 : transpose(weights({columns, depth}, bound), {1, 0}));
+    const Wire y = matmul(
+        x, random_.chance(0.5) ? weights({depth, columns}, bound) : transpose(matrix(columns, depth, bound), {1, 0}));
     return random_.chance(0.6) ? y + weights({columns}) : y;
   }
 
@@ -286,16 +306,6 @@ class Grower {
     return has_grown ? weighted : matmul(weighted, values);
   }
 
-  /// A window that fits any image, and gives nothing for an empty one.
-  Window random_window(int axes) {
-    Window window;
-    for (int axis = 0; axis < axes; ++axis) {
-      WindowAxis& along = window.emplace_back(random_.chance(0.4) ? WindowAxis{} : random_.window_axis(3));
-      if (along.padding == WindowAxis::Padding::kExplicit) along.pad_after = along.span() - 1 - along.pad_before;
-    }
-    return window;
-  }
-
   Wire convolve(Wire x, Window window) {
     const int64_t channels = x.dim(-1).value();
     const int64_t groups = random_.pick<int64_t>({1, 1, channels, channels % 2 == 0 ? 2 : 1});
@@ -317,7 +327,7 @@ class Grower {
     if (x.rank() < 3) return {};
     const bool has_channels_first = random_.chance(0.6);
     if (has_channels_first) x = move_axis(x, 1, -1);
-    Window window = random_window(x.rank() - 2);
+    Window window = fitting_window(random_, x.rank() - 2);
     if (is_fixed_and_positive(x.dim(-1)) && x.dim(-1).value() < 100 && random_.chance(0.8)) {
       x = convolve(x, window);
     } else {
@@ -386,6 +396,17 @@ class Grower {
 };
 
 }  // namespace
+
+Window fitting_window(Random& random, int axes) {
+  Window window;
+  for (int axis = 0; axis < axes; ++axis) {
+    WindowAxis& along = window.emplace_back(random.chance(0.4) ? WindowAxis{} : random.window_axis(3));
+    if (along.padding == WindowAxis::Padding::kExplicit) along.pad_after = along.span() - 1 - along.pad_before;
+  }
+  return window;
+}
+
+bool is_small_enough(Wire x) { return x.rank() <= 5 && largest(product(x.shape())) <= 6000; }
 
 Wires grow_graph(Random& random, Wires values, Wire knob, int steps) {
   return Grower(random, std::move(values), knob).grow(steps);

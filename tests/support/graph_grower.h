@@ -12,4 +12,10 @@ inline constexpr int64_t kLargestKnob = 3;
 /// values after them. `knob` is an int64 scalar from 0 up: branches, loops and data-dependent sizes follow from it.
 Wires grow_graph(Random& random, Wires values, Wire knob, int steps);
 
+/// A window that fits any image, and gives nothing for an empty one.
+Window fitting_window(Random& random, int axes);
+
+/// Whether a random graph may go on from `x` and still be quick to run.
+bool is_small_enough(Wire x);
+
 }  // namespace runnel::test

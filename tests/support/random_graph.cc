@@ -1,5 +1,6 @@
 #include "support/random_graph.h"
 
+#include "support/code_grower.h"
 #include "support/graph_grower.h"
 
 namespace runnel::test {
@@ -48,8 +49,15 @@ RandomGraph::RandomGraph(uint64_t seed)
     inputs.push_back(graph->add_input(Type::tensor(dtype_, input_shapes_.back())));
   }
 
+  Wires outputs;
+  if (dtype_ == DType::kFloat32 && random_.chance(0.35)) {
+    const Wires decoded = grow_codes(random_, inputs, static_cast<int>(random_.integer(1, 10)));
+    outputs.push_back(decoded.back().operand(0));
+    if (random_.chance(0.3)) outputs.push_back(random_.pick(decoded).operand(0));
+    inputs.push_back(decoded.back());
+  }
   const Wires values = grow_graph(random_, inputs, knob, static_cast<int>(random_.integer(2, 16)));
-  Wires outputs = {values.back()};
+  outputs.push_back(values.back());
   while (random_.chance(0.6)) outputs.push_back(random_.pick(values));
   graph->set_outputs(outputs);
   graph_ = random_.chance(0.15) ? without_input_sizes(*graph) : graph;
