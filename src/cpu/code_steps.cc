@@ -56,6 +56,19 @@ Wire expand_dequantize(const Dequantize& /*op*/, const Node& node) {
   return has_free_parameters(node) ? (as_real(node.input(0)) - as_real(node.input(2))) * node.input(1) : Wire();
 }
 
+/// Products of codes that no chain has taken, such as those of two stacks of matrices. Floats hold their sums exactly.
+Wire expand_integer_matmul(const MatMul& op, const Node& node) {
+  constexpr int64_t kLongestInFloat32 = (1 << 24) / (UINT8_MAX * UINT8_MAX);
+  const DType wide = provably_less(node.input(0).dim(-1), kLongestInFloat32) ? DType::kFloat32 : DType::kFloat64;
+  Wires inputs;
+  for (const Wire& x : node.inputs) {
+    const auto is_byte = [](Wire codes) { return bit_width(codes.dtype()) == 8; };
+    if (node.is_constant || x.op<Centre>() == nullptr || !std::ranges::all_of(x.producer()->inputs, is_byte)) return {};
+    inputs.push_back(cast(as_real(x.operand(0)) - as_real(x.operand(1)), wide));
+  }
+  return cast(emit(op, inputs), DType::kInt32);
+}
+
 const Program& identity() {
   static const Program kIdentity{1, {{Opcode::kClamp, {0, 0, 0}, -HUGE_VALF, HUGE_VALF}}};
   return kIdentity;
@@ -119,7 +132,7 @@ StepPtr make_step(const Target& target, const Recode& /*op*/, const Node& /*node
 
 Rules code_expanding_rules() {
   return {rule("expand-quantize", expand_quantize), rule("expand-requantize", expand_requantize),
-          rule("expand-dequantize", expand_dequantize)};
+          rule("expand-dequantize", expand_dequantize), rule("expand-integer-matmul", expand_integer_matmul)};
 }
 
 Rules coding_rules(const Target& target) {

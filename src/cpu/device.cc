@@ -34,24 +34,20 @@ StepPtr tuned_step(const Target& target, const Node& node) {
 }
 
 std::shared_ptr<const Graph> fuse_for(const Target& target, std::shared_ptr<const Graph> graph) {
-  const bool is_quantized = has_codes(*graph);
-  const auto for_codes = [&](const Rules& rules) {
-    if (is_quantized) graph = rewrite(std::move(graph), rules);
-  };
-  for_codes(code_rules());
+  const bool is_quantized = has_one_of<Quantize, Dequantize, Centre>(*graph);
+  const auto apply = [&](std::initializer_list<Rules> groups) { graph = rewrite(std::move(graph), joined(groups)); };
+  if (is_quantized) apply({code_rules()});
   graph = optimize(std::move(graph), /*widen_halves=*/true);
-  for_codes(joined({simplifying_rules(), code_rules()}));
+  if (is_quantized) apply({simplifying_rules(), code_rules()});
+  if (has_one_of<OverlapAdd>(*graph)) apply({overlap_rules(), simplifying_rules()});
 
   // What registers can do to a tile is claimed first, and the rest becomes programs, which are fused whole.
-  graph = rewrite(std::move(graph), joined({{pad_as_concat(), narrow_cache_rule(target)},
-                                            resampling_rules(),
-                                            row_rules(target),
-                                            layer_rules(target),
-                                            code_layer_rules(target)}));
-  for_codes(code_expanding_rules());
-  graph = rewrite(std::move(graph), elementwise_rules(target));
-  graph = rewrite(std::move(graph), joined({chain_rules(), {lone_comparison_rule()}}));
-  for_codes(coding_rules(target));
+  apply(
+      {{pad_as_concat(), narrow_cache_rule(target)}, row_rules(target), layer_rules(target), code_layer_rules(target)});
+  if (is_quantized) apply({code_expanding_rules()});
+  apply({elementwise_rules(target)});
+  apply({chain_rules(), {lone_comparison_rule()}});
+  if (is_quantized) apply({coding_rules(target)});
   return graph;
 }
 
@@ -67,8 +63,8 @@ class CpuDevice final : public Device {
   }
 
   std::string variant() const override {
-    const auto& [kernels, cache_floats, pairs_products, rounds_products] =
-        target_;  // So that no member can be forgotten here.
+    // Named one by one, so that no member can be forgotten.
+    const auto& [kernels, cache_floats, pairs_products, rounds_products] = target_;
     return fmt::format("cpu {}, cache {}, pairs {}, rounds {}", kernels.isa, cache_floats, pairs_products,
                        rounds_products);
   }

@@ -67,8 +67,8 @@ StepPtr make_copy_step(const Target& target);
 
 /// Bring softmax, norms and reductions into the forms that their steps take.
 Rules row_rules(const Target& target);
-/// Likewise for resizing and for the patches of transposed convolutions.
-Rules resampling_rules();
+/// Spare transposed convolutions the summing of their patches, where that can be done.
+Rules overlap_rules();
 /// Lets attention read keys and values of float16 as they are.
 Rule narrow_cache_rule(const Target& target);
 /// Write out as formulas the quantization whose parameters vary or are computed.

@@ -253,11 +253,6 @@ Wire fold_pad_into_integer_conv(const Conv& op, const Node& node) {
 
 }  // namespace
 
-bool has_codes(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes(),
-                             [](const Node* node) { return is_one_of<Quantize, Dequantize, Centre>(node->op); });
-}
-
 Rules code_rules() {
   return {
       {"unsigned-codes", make_codes_unsigned},

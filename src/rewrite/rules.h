@@ -1,6 +1,7 @@
 // Rules that hold on every device.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "graph/rewrite.h"
@@ -10,6 +11,11 @@ namespace runnel {
 template <Operator... Ts>
 bool is_one_of(const Op& op) {
   return ((op.as<Ts>() != nullptr) || ...);
+}
+
+template <Operator... Ts>
+bool has_one_of(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node* node) { return is_one_of<Ts...>(node->op); });
 }
 
 /// Drops what does nothing, and gives equal things one spelling.
@@ -29,8 +35,6 @@ Rules widening_rules();
 /// For a device with integer kernels: keeps quantized activations as uint8 codes, and multiplies them as such. They
 /// apply before `optimize`, which would fold constants into the weights, and again after it.
 Rules code_rules();
-/// Whether there is anything for them to do.
-bool has_codes(const Graph& graph);
 
 /// Turns a transpose that moves only axes of size 1 into a reshape. That hides it from the rules above, so it comes
 /// last.

@@ -147,6 +147,18 @@ TEST(CpuCodes, MatrixProductsAreExact) {
               AllOf(HasSubstr("[int8 product]"), HasSubstr("[offset int8 product]"), Not(HasSubstr("MatMul"))));
 }
 
+TEST(CpuCodes, ProductsOfTwoStacksAreExact) {
+  const auto build = [](Example& e) {
+    const int64_t depth = e.random.pick({64, 257, 2000});
+    const auto stack = [&](const Shape& shape) {
+      const DType dtype = any_byte(e);
+      return emit(Centre{}, {e.feed(random_codes(e, dtype, shape)), constant_codes(e, dtype, {})});
+    };
+    return finished(e, matmul(stack({3, e.random.size(20), depth}), stack({3, depth, e.random.size(40)})), depth);
+  };
+  EXPECT_THAT(expect_agreement_on_seeds(10, build, kExact), Not(HasSubstr("MatMul")));
+}
+
 TEST(CpuCodes, DequantizedConvolutionsRunInIntegers) {
   const auto build = [](Example& e) {
     const ConvShapes conv = random_conv(e);

@@ -243,6 +243,27 @@ TEST(CpuPool, SlidesAnyWindow) {
   EXPECT_THAT(expect_agreement_on_seeds(120, build, kNearOne), HasSubstr("pool"));
 }
 
+TEST(CpuOverlapAdd, BecomesAConvolutionWherePatchesAreWholeStrides) {
+  const auto build = [](Example& e) {
+    Window window(e.random.pick({1, 2, 2, 3}));
+    Shape image = {e.random.size(2)};
+    Dims sizes;
+    for (WindowAxis& axis : window) {
+      axis.stride = e.random.size(3);
+      axis.size = axis.stride * e.random.size(3);
+      axis.pad_before = e.random.integer(0, axis.size / 2);
+      image.push_back(1 + e.random.size(window.size() == 3 ? 3 : 12));
+      sizes.emplace_back((image.back() - 1) * axis.stride + axis.size - axis.pad_before -
+                         e.random.integer(0, axis.size / 2));
+    }
+    image.push_back(e.random.size(30));
+    const Wire patches =
+        convolve(e, e.input(image), Window(window.size()), window_shape(window).count() * e.random.size(12));
+    return emit(OverlapAdd{window}, {patches, e.graph->sizes(sizes)});
+  };
+  EXPECT_THAT(expect_agreement_on_seeds(30, build), testing::Not(HasSubstr("verlap")));
+}
+
 TEST(CpuOverlapAdd, SumsPatchesOfAnyWindow) {
   const auto build = [](Example& e) {
     const bool tiles = e.random.chance(0.25);
