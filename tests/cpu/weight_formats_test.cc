@@ -5,6 +5,7 @@
 #include "base/elements.h"
 #include "cpu/agreement.h"
 #include "cpu/device.h"
+#include "ops/attention.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -106,6 +107,13 @@ TEST(FastPrecision, ARowThatIsNotFiniteStaysToItself) {
   Example e;
   const Wire x = e.input({3, 128}) * e.feed(Tensor::of(std::vector<float>{1, HUGE_VALF, 1}, {3, 1}));
   expect_fast_agreement(e, slice(matmul(x, e.weights({128, 64})), 0, 0, 3, 2), kInt16Error);
+}
+
+TEST(FastPrecision, LongAttentionStaysWellWithinBfloat16) {
+  Example e;
+  const Shape shape = {1, 150, 2, 40};
+  const Wire y = emit(Attention{0.5}, {e.input(shape), e.input(shape), e.input(shape), e.input({1, 1, 1, 150})});
+  expect_fast_agreement(e, reshape(y, {1, -1}), kInt16Error);
 }
 
 TEST(FastPrecision, WinogradTilesStayWellWithinBfloat16) {

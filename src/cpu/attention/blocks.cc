@@ -11,18 +11,28 @@ namespace {
 
 constexpr int64_t kBlock = 24;
 
+/// Int16 takes longer to pack, and cannot skip what is masked, so it is for long sequences that are seen whole.
+Panels::Form form_for(const Heads& h) {
+  constexpr int64_t kLong = 128;
+  const bool is_whole = h.mask_of(0, 0).stride == 0 && !h.is_causal();
+  return h.target.rounds_products && std::min(h.queries, h.keys) >= kLong && is_whole ? Panels::Form::kScaled
+                                                                                      : Panels::Form::kPlain;
+}
+
 /// One thread's work. It keeps the keys and values that it packed last, which its next block most often needs too.
 class BlockWorker {
  public:
   BlockWorker(const Heads& heads, int seat)
       : h_(heads),
         kernels_(h_.target.kernels),
-        key_panels_(h_.target, h_.depth, h_.keys),
-        value_panels_(h_.target, h_.keys, h_.value_depth) {
+        key_panels_(h_.target, h_.depth, h_.keys, form_for(heads)),
+        value_panels_(h_.target, h_.keys, h_.value_depth, key_panels_.form()) {
     const int64_t longest = std::max({h_.keys, h_.depth, h_.value_depth});
     const int64_t stride = round_up(longest, 32) + 16;  // Odd in cache lines, so that rows use all the sets.
     const int64_t widened = h_.keys * std::max(h_.widened_size(Attention::kKeys), h_.widened_size(Attention::kValues));
-    keys_ = h_.run.scratch<float>(seat, key_panels_.size() + value_panels_.size() + kBlock * stride + widened);
+    const int64_t spare =
+        std::max({widened, scratch_floats(key_panels_, kBlock), scratch_floats(value_panels_, kBlock)});
+    keys_ = h_.run.scratch<float>(seat, key_panels_.size() + value_panels_.size() + kBlock * stride + spare);
     values_ = keys_ + key_panels_.size();
     scores_ = {values_ + value_panels_.size(), stride};
   }
@@ -39,7 +49,7 @@ class BlockWorker {
 
     Range panels{0, 1};
     while (key_panels_.columns_of(panels.end - 1).end < end) ++panels.end;
-    multiply(h_.target, {q, rows, keys_, key_panels_, scores_}, panels);
+    multiply(h_.target, {q, rows, keys_, key_panels_, scores_, nullptr, {}, spare()}, panels);
     if (sees_all) {
       softmax(scores_, mask, {rows, end});
     } else {
@@ -51,13 +61,16 @@ class BlockWorker {
   }
 
  private:
+  /// For widening keys and values, and for scaling rows.
+  float* spare() const { return scores_.row(kBlock); }
+
   void pack_head(int64_t item, int64_t key_head) {
     if (packed_head_ == item * h_.key_heads + key_head) return;
     packed_head_ = item * h_.key_heads + key_head;
     key_bound_.reset();
-    const ConstRows k = h_.floats_of(Attention::kKeys, item, key_head, {0, h_.keys}, scores_.row(kBlock));
+    const ConstRows k = h_.floats_of(Attention::kKeys, item, key_head, {0, h_.keys}, spare());
     pack(kernels_, {k.data, 1, k.stride}, key_panels_, keys_);
-    const ConstRows v = h_.floats_of(Attention::kValues, item, key_head, {0, h_.keys}, scores_.row(kBlock));
+    const ConstRows v = h_.floats_of(Attention::kValues, item, key_head, {0, h_.keys}, spare());
     pack(kernels_, {v.data, v.stride, 1}, value_panels_, values_);
   }
 
@@ -82,7 +95,9 @@ class BlockWorker {
 
   /// The first rows of a panel are a panel too.
   void weigh_values(int64_t rows, int64_t keys, Rows y) const {
-    if (keys == h_.keys) return multiply(h_.target, {scores_, rows, values_, value_panels_, y}, value_panels_.all());
+    if (keys == h_.keys) {
+      return multiply(h_.target, {scores_, rows, values_, value_panels_, y, nullptr, {}, spare()}, value_panels_.all());
+    }
     for (int64_t panel = 0; panel < value_panels_.count(); ++panel) {
       const Range columns = value_panels_.columns_of(panel);
       const Panels first_rows(h_.target, keys, columns.size());
@@ -96,7 +111,7 @@ class BlockWorker {
   int64_t end_of_unmasked(ConstRows q, Operand mask, int64_t rows) {
     constexpr float kMasked = -1000;
     constexpr double kUnderflow = 120;  // e to the minus this is 0 in float32.
-    if (mask.data == nullptr || mask.is_splat) return h_.keys;
+    if (mask.data == nullptr || mask.is_splat || key_panels_.form() != Panels::Form::kPlain) return h_.keys;
     const int64_t mask_rows = mask.stride == 0 ? 1 : rows;
     int64_t end = h_.keys;
     float most_masked = -HUGE_VALF;
@@ -146,7 +161,7 @@ class BlockWorker {
   Panels value_panels_;
   float* keys_;
   float* values_;
-  Rows scores_;  // Room for widening follows them.
+  Rows scores_;
   int64_t packed_head_ = -1;
   std::optional<double> key_bound_;
 };

@@ -15,6 +15,7 @@ class Heads {
   Rows results_of(int64_t item, int64_t head) const;
   /// Null without a mask.
   Operand mask_of(int64_t item, int64_t head) const;
+  bool is_causal() const { return c_.has(Attention::kOffsets); }
   Range visible_keys(int64_t item, int64_t query) const;
   /// Those that any of the queries sees.
   Range visible_keys(int64_t item, Range some_queries) const;
