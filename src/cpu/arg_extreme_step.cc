@@ -20,28 +20,27 @@ class ArgExtremeStep final : public Step {
     merge_axes(places, strides);
     const int64_t size = x.dim(op_.axis);
     const int64_t along = x.strides()[op_.axis];
+    const int64_t grain = along == 1 ? 1 : 64;  // Enough results to fill vectors, where those run across the axis.
+    const double nanoseconds =
+        static_cast<double>(grain) * (1 + target_.pass_nanoseconds(2.0 * static_cast<double>(size)));
 
-    const auto run = [=, this](const EvalContext& c) {
-      const double nanoseconds = 1 + target_.pass_nanoseconds(2.0 * static_cast<double>(size));
-      c.run().for_ranges(
-          ceil_div(places.count(), grain(along)), nanoseconds * static_cast<double>(grain(along)),
-          [&](Range part, int seat) {
-            const int64_t end = std::min(part.end * grain(along), places.count());
-            for (int64_t first = part.begin * grain(along); first < end;) {
-              const int64_t count = std::min(end - first, places.back() - first % places.back());
-              std::byte* start = c.input(0).data() + offset_of(first, places, strides[0]) * width_of(c.input(0));
-              search(c, seat, {start, along, strides[0].back()}, {size, count}, c.output().data<int64_t>() + first);
-              first += count;
-            }
-          });
+    const auto find = [=, this](const EvalContext& c, Range results, int seat) {
+      for (int64_t first = results.begin; first < results.end;) {
+        const int64_t count = std::min(results.end - first, places.back() - first % places.back());
+        std::byte* start = c.input(0).data() + offset_of(first, places, strides[0]) * width_of(c.input(0));
+        search(c, seat, {start, along, strides[0].back()}, {size, count}, c.output().data<int64_t>() + first);
+        first += count;
+      }
+    };
+    const auto run = [find, grain, nanoseconds, count = places.count()](const EvalContext& c) {
+      c.run().for_ranges(ceil_div(count, grain), nanoseconds, [&](Range part, int seat) {
+        find(c, {part.begin * grain, std::min(part.end * grain, count)}, seat);
+      });
     };
     return {op_.largest ? "arg max" : "arg min", run};
   }
 
  private:
-  /// How many results a thread takes at least: enough to fill vectors, where those run across the axis.
-  static int64_t grain(int64_t stride_along_axis) { return stride_along_axis == 1 ? 1 : 64; }
-
   /// In each column of `x`.
   void search(const EvalContext& c, int seat, const typed::Matrix& x, Extent extent, int64_t* positions) const {
     constexpr int64_t kLongAxis = 64;

@@ -69,22 +69,17 @@ Wire expand_integer_matmul(const MatMul& op, const Node& node) {
   return cast(emit(op, inputs), DType::kInt32);
 }
 
-const Program& identity() {
-  static const Program kIdentity{1, {{Opcode::kClamp, {0, 0, 0}, -HUGE_VALF, HUGE_VALF}}};
-  return kIdentity;
-}
-
 /// The coding of the input, if `wire` comes from a program that only decodes.
 std::optional<Coding> decoded_from(Wire wire) {
   const auto* op = wire.op<Elementwise>();
-  const bool only_decodes = op != nullptr && op->program == identity() && op->output.is_plain();
+  const bool only_decodes = op != nullptr && op->program == identity_program() && op->output.is_plain();
   return only_decodes && !op->inputs[0].is_plain() ? std::optional(op->inputs[0]) : std::nullopt;
 }
 
 Wire decode_as_program(const Target& target, const Node& node) {
   const bool is_cast = node.op.as<Cast>() != nullptr && is_float_work(node) && is_tuned_code(node.input(0).dtype());
   const std::optional<Coding> coding = is_cast ? Coding{node.input(0).dtype()} : coding_behind(node.output());
-  return coding ? emit(Elementwise{&target, identity(), {*coding}}, {node.input(0)}) : Wire();
+  return coding ? emit(Elementwise{&target, identity_program(), {*coding}}, {node.input(0)}) : Wire();
 }
 
 Wire decode_within_program(const Elementwise& op, const Node& node) {
@@ -111,7 +106,7 @@ Wire encode_within_producer(const Target& target, const Node& node) {
     }
   }
   const bool joins = x.op<Elementwise>() != nullptr && (x.uses() == 1 || decoded_from(x));
-  Elementwise op = joins ? *x.op<Elementwise>() : Elementwise{&target, identity()};
+  Elementwise op = joins ? *x.op<Elementwise>() : Elementwise{&target, identity_program()};
   op.output = *coding;
   return emit(op, joins ? x.producer()->inputs : Wires{x});
 }

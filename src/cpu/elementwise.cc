@@ -46,6 +46,12 @@ void run_on_codes(const Elementwise& op, std::span<const AnyOperand> inputs, Any
   }
 }
 
+void only_convert(const Elementwise& op, std::span<const AnyOperand> inputs, AnyRows output, Extent extent) {
+  if (inputs[0].is_splat) return run_on_codes(op, inputs, output, extent);
+  if (op.output.is_plain()) return decode(op.target->kernels, op.inputs[0], inputs[0].rows, output.as<float>(), extent);
+  encode(op.target->kernels, op.output, inputs[0].rows.as<float>(), output, extent);
+}
+
 class ElementwiseStep final : public Step {
  public:
   ElementwiseStep(const Elementwise& op, std::optional<int> overwritten) : op_(op), overwritten_(overwritten) {}
@@ -56,7 +62,9 @@ class ElementwiseStep final : public Step {
 
   Task prepare(const EvalContext& operands) const override {
     const auto passes = static_cast<double>(op_.program.instructions.size() + operands.size());
-    const auto run = [&op = op_, compute = op_.has_codes() ? run_on_codes : run_on_floats,
+    auto* compute = op_.has_codes() ? run_on_codes : run_on_floats;
+    if (op_.program == identity_program() && op_.inputs[0].is_plain() != op_.output.is_plain()) compute = only_convert;
+    const auto run = [&op = op_, compute,
                       loop = BroadcastLoop(operands, op_.target->pass_nanoseconds(passes / 2))](const EvalContext& c) {
       loop.run(c, [&](std::span<const AnyOperand> inputs, AnyRows output, Extent extent) {
         compute(op, inputs, output, extent);
@@ -167,6 +175,11 @@ Wire compare_directly(const Cast& /*op*/, const Node& node) {
 }
 
 }  // namespace
+
+const Program& identity_program() {
+  static const Program kIdentity{1, {{Opcode::kClamp, {0, 0, 0}, -HUGE_VALF, HUGE_VALF}}};
+  return kIdentity;
+}
 
 bool Elementwise::has_codes() const { return !output.is_plain() || !std::ranges::all_of(inputs, &Coding::is_plain); }
 

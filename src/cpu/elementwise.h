@@ -23,6 +23,9 @@ struct Elementwise {
   void eval(const EvalContext& c) const;
 };
 
+/// For an `Elementwise` that only decodes or encodes.
+const Program& identity_program();
+
 std::unique_ptr<const Step> make_step(const Target& target, const Elementwise& op, const Node& node);
 
 /// Turns elementwise nodes into programs, and joins those whose intermediate results nothing else needs.

@@ -90,7 +90,8 @@ class MapStep final : public Step {
       });
       if (!is_covered) op_.eval(c);  // Which also reports a division by zero.
     };
-    return {fmt::format("{} on {}", op_.describe().empty() ? "select" : op_.describe(), last.dtype()), run};
+    const std::string name = op_.as<Select>() != nullptr ? "select" : op_.describe();
+    return {fmt::format("{} on {}", name, last.dtype()), run};
   }
 
  private:

@@ -64,7 +64,12 @@ class Places {
     for (int64_t first = places.begin; first < places.end;) {
       const Range row{first, std::min(places.end, (first / columns + 1) * columns)};
       const int64_t base = offset_of(first, indices_.shape(), strides) - first * column_stride;
-      visit(row, [=](int64_t i) { return base + i * column_stride + checked_index(indices[i], size) * stride; });
+      visit(row, [=](int64_t i) {
+        int64_t index = indices[i];
+        if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(size)) [[unlikely]]
+          index = checked_index(index, size);
+        return base + i * column_stride + index * stride;
+      });
       first = row.end;
     }
   }

@@ -211,6 +211,8 @@ def recurrent():
 def signals():
     for length, inverse in product([1, 7, 12, 20], [0, 1]):
         yield case("DFT", normal(2, 12, 2), i64(length), inverse=inverse)
+    for length, onesided in product([4, 6, 9, 14, 400], [0, 1]):
+        yield case("DFT", normal(2, 12, 1), i64(length), onesided=onesided, expect=by_onnx_evaluator)
     for length in [9, 10, 14]:
         yield case("DFT", normal(2, 6, 2), i64(length), inverse=1, onesided=1, expect=by_onnx_evaluator)
     yield case("STFT", normal(2, 50, 1), i64(7), normal(16))

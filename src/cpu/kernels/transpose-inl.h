@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
 
-/// With the longer side in the inner loop.
+/// Each side has a stride for its rows and one for its columns. Short rows are taken a column at a time.
 template <class T>
 HWY_NOINLINE void copy_plainly(const T* from, Extent from_strides, T* to, Extent to_strides, Extent extent) {
   if (extent.columns < std::min<int64_t>(extent.rows, 16)) {
