@@ -214,9 +214,8 @@ struct Kernels {
   std::array<Reduce, static_cast<size_t>(Reduction::kCount)> reduce_rows;
   std::array<Reduce, static_cast<size_t>(Reduction::kCount)> reduce_columns;
 
-  /// These three move bits, so they serve any type of four bytes. The extent counts the elements read from `from`.
+  /// These two move bits, so they serve any type of four bytes. The extent counts the elements read from `from`.
   void (*copy)(ConstRows from, Rows to, Extent extent);
-  void (*copy_every_other)(ConstRows from, Rows to, Extent extent);
   void (*transpose)(ConstRows from, Rows to, Extent extent);
   void (*blend)(const Blend&);
 
