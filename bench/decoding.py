@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import cast
 
 import numpy as np
@@ -66,9 +67,14 @@ class Speed:
 HEADINGS = ["Model", "Threads", "Runnel", "ONNX Runtime", "Ratio", "MB a token", "Memory bandwidth", "Same tokens"]
 
 
+@cache
+def _large_array() -> Array:
+    return np.ones(1 << 27, np.int32)
+
+
 def memory_bandwidth(threads: int) -> float:
     """Bytes a second, at best, in reading far more than any cache holds."""
-    parts = np.array_split(np.ones(1 << 27, np.int32), threads)
+    parts = np.array_split(_large_array(), threads)
     durations = []
     with ThreadPoolExecutor(threads) as pool:
         for _ in range(5):
@@ -114,7 +120,7 @@ def _decode(name: str, decoder: Decoder, threads: int) -> Speed:
 def _read_prompt(name: str, decoder: Decoder, threads: int) -> Result:
     feed: Feed = text_feed(_prompt(PROMPT_LENGTH), 0) | decoder.empty_cache
     runtimes = [runtime for runtime in [RUNNEL, *PEERS] if ".onnx" in runtime.formats]
-    return measure("prompt", Workload(name, lambda _: [feed]), threads, Method(runtimes, seconds=1, rounds=3))
+    return measure("prompt", Workload(name, lambda _: [feed]), threads, Method(runtimes, seconds=1.5, rounds=3))
 
 
 def main(arguments: Sequence[str]) -> None:

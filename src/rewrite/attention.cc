@@ -34,10 +34,27 @@ struct Scores {
   double scale = 1;
 };
 
+/// Takes a `masked_fill` off the scores, and adds it to their mask. The fill must be so low that adding any score to it
+/// changes nothing.
+Wire without_fill(Wire scores, Wire& mask) {
+  constexpr double kAbsorbing = -1e30;
+  if (scores.op<Select>() == nullptr || scores.uses() != 1) return scores;
+  for (const int filled : {1, 2}) {
+    const Wire kept = scores.operand(3 - filled);
+    if (!(scores.operand(filled).scalar().value_or(0) <= kAbsorbing) || kept.rank() != scores.rank()) continue;
+    Wires inputs = scores.producer()->inputs;
+    inputs[3 - filled] = scalar_like(kept, 0);
+    mask = mask ? emit(Select{}, inputs) + mask : emit(Select{}, inputs);
+    return kept;
+  }
+  return scores;
+}
+
 /// Splits `scale * (Q K') + mask`.
 std::optional<Scores> split_scores(Wire scores) {
-  const auto attempt = [](Wire scaled_product, Wire mask) -> std::optional<Scores> {
+  const auto attempt = [](Wire filled, Wire mask) -> std::optional<Scores> {
     Scores split{{}, mask};
+    const Wire scaled_product = without_fill(filled, split.mask);
     split.product = without_scale(scaled_product, split.scale);
     const bool fits = split.product.op<MatMul>() != nullptr && split.product.uses() == 1 && scaled_product.uses() == 1;
     return fits ? std::optional(split) : std::nullopt;

@@ -36,6 +36,10 @@ Wire projected(Example& e, Wire x, Wire memory) {
   return transpose(matmul(weights, project(memory, true)), {0, 2, 1, 3});
 }
 
+Wire filled(Example& e, Wire scores, double fill) {
+  return select(e.input({5, 5}, 1, DType::kBool), scalar_like(scores, fill), scores);
+}
+
 constexpr const char* kFused = "Transpose Transpose Transpose Attention Transpose";
 
 TEST(RecogniseAttention, TakesScalesAndMasks) {
@@ -49,6 +53,10 @@ TEST(RecogniseAttention, TakesScalesAndMasks) {
          return matmul(select(unary(UnaryKind::kIsNan, weights), scalar_like(weights, 0), weights), heads(e));
        },
        kFused},
+      {"filled", [](Example& e) { return attend(e, filled(e, scores(e) / 2, -HUGE_VAL)); },
+       "Select Transpose Transpose Transpose Reshape Attention Transpose"},
+      {"filled and masked", [](Example& e) { return attend(e, filled(e, scores(e), -3e38) + e.input({2, 1, 1, 5})); },
+       "Select add Transpose Transpose Transpose Attention Transpose"},
       {"one head of queries", [](Example& e) { return attend(e, scores(heads(e, 1), heads(e))); },
        "Broadcast Transpose Transpose Transpose Attention Transpose"},
       {"three axes",
@@ -66,6 +74,8 @@ TEST(RecogniseAttention, LeavesOtherFormulas) {
        "Transpose MatMul Softmax MatMul"},
       {"logarithm", [](Example& e) { return matmul(softmax(scores(e), -1, true), heads(e)); },
        "Transpose MatMul Softmax MatMul"},
+      {"a fill that scores would show through", [](Example& e) { return attend(e, filled(e, scores(e), -2)); },
+       "Transpose MatMul Select Softmax MatMul"},
       {"scaled mask", [](Example& e) { return attend(e, (scores(e) + e.input({5})) * 2); },
        "Transpose MatMul add multiply Softmax MatMul"},
       {"mask that adds queries",

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <type_traits>
 
 #include "cpu/attention/heads.h"
 #include "cpu/tile_driver.h"
@@ -175,6 +176,7 @@ void attend_in_blocks(const Heads& heads) {
                           static_cast<double>(heads.keys * (heads.depth + heads.value_depth));
   const int threads = heads.run.threads_for(heads.target.product_nanoseconds(multiplies));
 
+  static_assert(std::is_trivially_destructible_v<BlockWorker>);
   auto* workers = heads.run.workspace<std::optional<BlockWorker>>(threads);
   std::uninitialized_default_construct_n(workers, threads);
   parallel_for(heads.items * per_item * blocks, threads, [&](int64_t task, int seat) {

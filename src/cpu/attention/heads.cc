@@ -23,7 +23,10 @@ Heads::Heads(const Target& cpu, const Attention& attention, const EvalContext& c
       group(c.output().dim(2) / key_heads),
       depth(c.input(Attention::kKeys).dim(3)),
       value_depth(c.output().dim(3)),
-      c_(c) {}
+      c_(c) {
+  // Broadcast operands can be of any size. This fails on overflow, and is more than the bytes of any scratch memory.
+  Shape{items, key_heads, group, queries, keys, checked_add(depth, value_depth), 1024}.count();
+}
 
 Rows Heads::queries_of(int64_t item, int64_t head) const {
   return matrix_of(c_.input(Attention::kQueries), item, 2, head).as<float>();

@@ -9,7 +9,7 @@ namespace runnel::cpu {
 /// One run of an attention step. An item is a position in the batch.
 class Heads {
  public:
-  Heads(const Target& target, const Attention& op, const EvalContext& c);
+  Heads(const Target& cpu, const Attention& attention, const EvalContext& c);
 
   Rows queries_of(int64_t item, int64_t head) const;
   Rows results_of(int64_t item, int64_t head) const;
