@@ -16,7 +16,7 @@ PACKAGES_VENV = $(RUNNEL_CACHE)/packages-venv
 CXX_FILES = $(shell find bench examples include python src tests -name '*.c' -o -name '*.cc' -o -name '*.cuh' -o -name '*.h' -o -name '*.hpp')
 
 .NOTPARALLEL:
-.PHONY: help demo test test-exported lint format bench bench-decoding bench-eager bench-operators bench-interfaces bench-packages bench-precision bench-startup zoo gpu-check install wheel clean configure
+.PHONY: help demo test test-exported test-sanitized harden lint format bench bench-decoding bench-eager bench-operators bench-interfaces bench-packages bench-precision bench-startup zoo gpu-check install wheel clean configure
 
 help:  ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -29,6 +29,15 @@ test: lint  ## Run the linters and every test; RUNNEL_TEST_MODELS names a folder
 	$(COMPILE)
 	$(MAKE) wheel PRESET=$(PRESET)
 	tools/run_tests.sh $(BUILD) $(JOBS)
+	$(MAKE) test-sanitized
+
+test-sanitized: packages-build packages-test  ## Run the C++ tests under Clang's AddressSanitizer and UBSan
+	cmake --preset sanitize --log-level=WARNING
+	cmake --build build/sanitize --parallel $(JOBS) --target runnel_tests runnel_fuzz
+	RUNNEL_RANDOM_GRAPHS=100 build/sanitize/tests/runnel_tests --gtest_brief=1
+
+harden: packages-build packages-test packages-harden .venv/installed  ## Run the long checks; PARTS may be graphs, fuzz, threads, arm or old_x86
+	JOBS=$(JOBS) tools/harden.sh $(PARTS)
 
 test-exported: .venv/installed $(BENCH_VENV)/installed configure  ## Fetch ResNet-50, MobileNetV2 and MiniLM, and test them
 	$(BENCH_VENV)/bin/python -m bench.models resnet50 mobilenet_v2 minilm

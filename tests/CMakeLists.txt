@@ -1,7 +1,7 @@
 require_package(GTest libgmock-dev)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX /cuda/emulator/)
+list(FILTER sources EXCLUDE REGEX "/(cuda/emulator|fuzz)/")
 add_executable(runnel_tests ${sources})
 target_include_directories(runnel_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Optimizing the tests themselves would double the time that they take to build.
@@ -15,4 +15,7 @@ target_link_libraries(examples PRIVATE runnel::runnel)
 
 if(TARGET runnel_cuda)
   add_subdirectory(cuda/emulator)
+endif()
+if(RUNNEL_SANITIZERS MATCHES fuzzer)
+  add_subdirectory(fuzz)
 endif()

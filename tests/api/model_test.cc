@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "base/file.h"
@@ -47,6 +48,19 @@ TEST(Model, OutputsOutliveLaterRunsAndTheModel) {
   EXPECT_GT(outputs["probabilities"].values<float>()[1], 0.9);
   EXPECT_THAT([&] { outputs["scores"]; }, ThrowsMessage<Error>(HasSubstr("among: probabilities")));
   EXPECT_THAT([&] { outputs[1]; }, throws_code(ErrorCode::kInvalidArgument));
+}
+
+TEST(Model, GivesEightThreadsTheResultsOfOne) {
+  const Outputs expected = load(kDigits, {.threads = 1}).run({{"image", one()}});
+  const Model shared = load(kDigits, {.threads = 2});
+  const auto serve = [&] {
+    for (const Model& model : {shared, load(kDigits, {.threads = 2}), shared}) {
+      const Outputs outputs = model.run({{"image", one()}});
+      EXPECT_THAT(outputs[0].values<float>(), ElementsAreArray(expected[0].values<float>()));
+    }
+  };
+  std::vector<std::jthread> threads(8);
+  for (std::jthread& thread : threads) thread = std::jthread(serve);
 }
 
 TEST(Model, DoesNotDependOnTheBytesItCameFrom) {

@@ -1,0 +1,79 @@
+"""Writes the tests' own small files into a folder for each fuzz target, below the folder that the argument names."""
+
+import importlib
+import io
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from onnx import helper, numpy_helper
+
+import tflite_cases
+import tflite_models
+import tvm_artifacts
+from onnx_forms import as_given, in_form, with_constants
+from operator_cases import Case
+
+LARGEST_SEED = 16 << 10
+ARRAYS = [
+    np.arange(6, dtype=np.float32).reshape(2, 3),
+    np.arange(6, dtype=np.int64).reshape(2, 3).T,
+    np.array([True, False]),
+    np.array(1 + 2j, np.complex64),
+    np.array(["one", "два"]),
+    np.zeros((0, 2), np.float16),
+]
+
+
+def operator_cases():
+    for path in sorted(Path(__file__).parent.glob("test_operators_*.py")):
+        for test in vars(importlib.import_module(path.stem)).values():
+            for mark in getattr(test, "pytestmark", []):
+                if mark.name == "parametrize":
+                    yield from (each for each in mark.args[1] if isinstance(each, Case))
+
+
+def onnx_files():
+    for each in operator_cases():
+        for form in (as_given, with_constants):
+            yield in_form(form, each.model, each.feeds)[0].SerializeToString()
+
+
+def tflite_files():
+    return (tflite_models.write(*each.graphs) for each in tflite_cases.CASES.values())
+
+
+def tensor_files():
+    for array in [*ARRAYS, np.array([b"bytes"]), np.arange(3, dtype=">i2")]:
+        file = io.BytesIO()
+        np.save(file, array)
+        yield file.getvalue()
+    for array in ARRAYS:
+        yield numpy_helper.from_array(array).SerializeToString()
+        yield numpy_helper.from_list([array, array]).SerializeToString()
+        yield numpy_helper.from_optional(array).SerializeToString()
+    yield numpy_helper.from_dict({np.int64(1): ARRAYS[0]}).SerializeToString()
+    yield helper.make_tensor("listed", 6, [2], [1, -1]).SerializeToString()
+
+
+def tvm_files():
+    graph = tvm_artifacts.Graph()
+    copies = graph.giving(graph.call("__copy", graph.argument("p0")), graph.call("__copy", graph.argument("x")))
+    for each in (copies, tvm_artifacts.classifier_graph()):
+        text = json.dumps(each | tvm_artifacts.METADATA)
+        yield text.encode() + b"\0" + tvm_artifacts.parameters({"p0": tvm_artifacts.BIAS})
+
+
+if __name__ == "__main__":
+    for target, files in {
+        "onnx": onnx_files,
+        "tflite": tflite_files,
+        "tensors": tensor_files,
+        "tvm": tvm_files,
+    }.items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, content in enumerate(files()):
+            if len(content) <= LARGEST_SEED:
+                (folder / f"seed-{number}").write_bytes(content)
