@@ -183,7 +183,7 @@ struct CodeKernel {
   template <int kRows, int kVectors>
   static HWY_INLINE void add_products(const RowPointers<kRows, uint8_t>& a, int64_t k, const float* b,
                                       Ints (&sums)[kRows][kVectors]) {
-    decltype(Dot::right(Ints())) weights[kVectors];
+    decltype(Dot::right(Ints())) weights[kVectors]{};  // An implicit constructor would lack NEON's target.
     RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Dot::right(load_ints(b + v * kLanes, Whole{}));
     RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
       RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {

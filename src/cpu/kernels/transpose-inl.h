@@ -48,9 +48,10 @@ HWY_INLINE hn::Vec<D> load_blocks(D tag, const T* first, int64_t stride) {
 template <class D, class T>
 HWY_INLINE void transpose_tile(D tag, RowsOf<const T> from, RowsOf<T> to) {
   constexpr int kCount = kBlockLanes<T>;
+  constexpr int kRounds = std::countr_zero(unsigned{kCount});
   hn::Vec<D> rows[kCount];
   RUNNEL_UNROLL for (int r = 0; r < kCount; ++r) rows[r] = load_blocks(tag, from.row(r), kCount * from.stride);
-  RUNNEL_UNROLL for (int round = 0; round < std::countr_zero(unsigned{kCount}); ++round) {
+  RUNNEL_UNROLL for (int round = 0; round < kRounds; ++round) {
     hn::Vec<D> woven[kCount];
     RUNNEL_UNROLL for (int r = 0; r < kCount; r += 2) {
       woven[r] = hn::InterleaveLower(tag, rows[r / 2], rows[(r + kCount) / 2]);
