@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "cpu/kernels/extremes-inl.h"
 #include "cpu/kernels/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -61,7 +62,7 @@ void weigh_keys(const AttendToSpan& p, const AttendToSpan::Query& query, float* 
     lanes.store(score, seen + i);
     peaks = at_least(peaks, lanes.keep(score, lowest));
   });
-  const float largest = hn::GetLane(hn::MaxOfLanes(kTag, peaks));
+  const float largest = max_of_lanes(peaks);
   Vec total = zero();
   for_each_vector(count, [&](int64_t i, auto lanes) RUNNEL_INLINE {
     const Vec weight = relative_weight(lanes.load_or(seen + i, lowest), largest);

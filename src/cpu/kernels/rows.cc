@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "cpu/kernels/extremes-inl.h"
 #include "cpu/kernels/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -27,7 +28,7 @@ struct Reducer {
   static HWY_INLINE float across_lanes(Vec x) {
     if (kReduction == Reduction::kSum) return sum_of_lanes(x);
     if (!hn::AllFalse(kTag, hn::IsNaN(x))) return NAN;
-    return hn::GetLane(kReduction == Reduction::kMin ? hn::MinOfLanes(kTag, x) : hn::MaxOfLanes(kTag, x));
+    return kReduction == Reduction::kMin ? min_of_lanes(x) : max_of_lanes(x);
   }
 
   /// Combines `item(i)` for each `i` below `count`. Four chains keep the adders busy, and partial sums over blocks keep
@@ -111,7 +112,7 @@ HWY_INLINE float write_scores(const SoftmaxRows& p, int64_t row) {
     lanes.store(score, y + i);
     largest = at_least(largest, lanes.keep(score, Max::identity()));
   });
-  return hn::GetLane(hn::MaxOfLanes(kTag, largest));
+  return max_of_lanes(largest);
 }
 
 /// Subtracts the largest score, raises e to each unless logarithms are wanted, and returns the sum of the powers.
