@@ -80,8 +80,17 @@ void swap_bytes(std::span<std::byte> bytes, size_t word) {
 }
 
 // Paths hold the standard library's one conversion between UTF-8 and UTF-32 that is not deprecated.
-std::string to_utf8(const std::u32string& text) { return std::filesystem::path(text).string(); }
-std::u32string to_utf32(const std::string& text) { return std::filesystem::path(text).u32string(); }
+std::string to_utf8(const std::u32string& text) try {
+  return std::filesystem::path(text).string();
+} catch (const std::filesystem::filesystem_error&) {
+  fail(ErrorCode::kParse, "one of its strings is not Unicode");
+}
+
+std::u32string to_utf32(const std::string& text) try {
+  return std::filesystem::path(text).u32string();
+} catch (const std::filesystem::filesystem_error&) {
+  fail(ErrorCode::kInvalidArgument, "a string that is not UTF-8 cannot be saved for NumPy");
+}
 
 std::string read_string(const Header& header, std::string_view item) {
   if (header.kind == 'S') return std::string(item.substr(0, item.find_last_not_of('\0') + 1));
@@ -103,7 +112,9 @@ Tensor read_elements(const Header& header, std::string_view data) {
   }
   Tensor numbers = Tensor::empty(number_type(header), {count});
   std::memcpy(numbers.data(), data.data(), numbers.byte_size());
-  if (header.is_big_endian) {
+  if (header.kind == 'b') {
+    for (uint8_t& flag : std::span(numbers.data<uint8_t>(), count)) flag = flag != 0 ? 1 : 0;
+  } else if (header.is_big_endian) {
     swap_bytes({numbers.data(), numbers.byte_size()}, header.item_size / (header.kind == 'c' ? 2 : 1));
   }
   return numbers;

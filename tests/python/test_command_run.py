@@ -89,6 +89,11 @@ def test_npy_strings(model, form):
     assert np.load("out/y.npy").tolist() == ["", "é", "模型 🙂"]
 
 
+def test_npy_strings_that_are_not_unicode_are_refused(model):
+    np.save("x.npy", np.array([0xFFFFFFFF], np.uint32).view("U1"))
+    assert 'x.npy": one of its strings is not Unicode' in command_error("run", model(identity("string[1]")), "x.npy")
+
+
 def test_a_type_that_numpy_lacks_is_saved_wider(model):
     command("run", model(identity("bfloat16[1]")), "1.5", "-o", "out")
     assert_array_equal(np.load("out/y.npy"), f32([1.5]), strict=True)
