@@ -1,7 +1,7 @@
 # OpenHarmony's Neural Network Runtime, on top of librunnel.so's public interface.
 require_package(fmt libfmt-dev)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_library(neural_network_runtime SHARED ${sources})
+add_library(neural_network_runtime SHARED ${sources} ../base/fmt_for_clang.cc)
 target_link_libraries(neural_network_runtime PRIVATE runnel fmt::fmt)
 target_include_directories(neural_network_runtime
   PRIVATE ${PROJECT_SOURCE_DIR}/src
