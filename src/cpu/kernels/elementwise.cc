@@ -81,7 +81,7 @@ HWY_INLINE Vec compute(Vec x, Vec y, Vec z, Vec alpha, Vec beta) {
     case kCeil: return hn::Ceil(x);
     case kReciprocal: return splat(1) / x;
     case kSqrt: return hn::Sqrt(x);
-    case kRound: return hn::Round(x);
+    case kRound: return hn::CopySign(hn::Round(x), x);  // Highway's emulation loses the sign of a zero.
     case kSign: return hn::IfThenElse(hn::Abs(x) > zero(), hn::CopySignToAbs(splat(1), x), x);
     case kLog:
       return all_within(x, FLT_MIN, FLT_MAX) ? hn::Log(kTag, x)

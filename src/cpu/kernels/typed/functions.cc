@@ -47,7 +47,7 @@ HWY_INLINE Vec compute(Vec x) {
   switch (kOperation) {
     case kFloor: return hn::Floor(x);
     case kCeil: return hn::Ceil(x);
-    case kRound: return hn::Round(x);
+    case kRound: return hn::CopySign(hn::Round(x), x);  // Highway's emulation loses the sign of a zero.
     case kReciprocal: return one / x;
     case kSqrt: return hn::Sqrt(x);
     case kExp: return exp(x);
