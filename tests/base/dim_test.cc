@@ -47,7 +47,7 @@ TEST(Dim, AgreesWithIntegerArithmetic) {
     const auto [b, y] = random_formula(random, symbols, 2);
     if (a.is_unknown()) continue;
     ++known;
-    const auto context = [&, &a = a, &b = b] { return fmt::format("{} and {} at {}", a, b, join(symbols)); };
+    const auto context = [&, &p = a, &q = b] { return fmt::format("{} and {} at {}", p, q, join(symbols)); };
     EXPECT_EQ(a.substitute([&](int id) { return Dim(symbols.at(id)); }).value(), x) << context();
     EXPECT_TRUE(!a.is_nonnegative() || x >= 0) << context();
     EXPECT_TRUE(a != b || x == y) << context();
