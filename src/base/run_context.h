@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/memory.h"
@@ -18,9 +19,23 @@ class RunContext {
  public:
   using Clock = std::chrono::steady_clock;
 
-  explicit RunContext(int threads = 1) : scratch_(threads) {}
+  /// While it lives, and if asked to, keeps the run on the calling thread.
+  class Alone {
+   public:
+    Alone(RunContext& run, bool is_alone)
+        : run_(run), threads_(std::exchange(run.threads_, is_alone ? 1 : run.threads_)) {}
+    Alone(const Alone&) = delete;
+    Alone& operator=(const Alone&) = delete;
+    ~Alone() { run_.threads_ = threads_; }
 
-  int threads() const { return static_cast<int>(scratch_.size()); }
+   private:
+    RunContext& run_;
+    int threads_;
+  };
+
+  explicit RunContext(int threads = 1) : threads_(threads), scratch_(threads) {}
+
+  int threads() const { return threads_; }
 
   /// The threads worth waking for about `nanoseconds` of work on one.
   int threads_for(double nanoseconds) const {
@@ -48,6 +63,9 @@ class RunContext {
     if (cancel != nullptr || deadline) check_flag_and_clock();
   }
 
+  /// A graph with less to do runs alone: passing its tensors between cores would take longer than more threads save.
+  double least_shared_flops = 40e6;
+
   const std::atomic<bool>* cancel = nullptr;
   std::optional<Clock::time_point> deadline;
 
@@ -59,6 +77,7 @@ class RunContext {
  private:
   void check_flag_and_clock() const;
 
+  int threads_;
   std::vector<Buffer> scratch_;
   Buffer workspace_;
 };

@@ -27,6 +27,7 @@ class PlanExecution final : public Execution {
   void run(std::span<const Value> inputs, std::span<Value> outputs, RunContext& run) override {
     const FloatModeScope mode(plan_->source.float_mode);
     Schedule& schedule = schedules_.for_inputs(inputs, run);
+    const RunContext::Alone alone(run, schedule.is_light);
     const auto clear_counted = [](Schedule* used) {
       for (Value* slot : used->counted_slots) *slot = {};
     };

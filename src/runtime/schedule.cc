@@ -76,6 +76,8 @@ class Specializer {
 
   std::unique_ptr<Schedule> build() {
     const std::vector<const Node*> nodes = nodes_to_run();
+    schedule_->is_light = is_light(nodes);
+    const RunContext::Alone alone(run_, schedule_->is_light);
     place_inputs();
     place_destinations(nodes);
     for (const Node* node : nodes) add_node(*node);
@@ -94,6 +96,19 @@ class Specializer {
   bool is_static(const Node& node) const {
     const auto placed = [&](Wire wire) { return !wire || is_placed(wire); };
     return std::ranges::all_of(node.inputs, placed) && std::ranges::all_of(node.outputs, placed);
+  }
+
+  bool is_light(const std::vector<const Node*>& nodes) const {
+    constexpr double kFlopsPerElement = 8;  // Moving one takes about as long.
+    double flops = 0;
+    for (const Node* node : nodes) {
+      if (!is_static(*node) || node->op.traits().self_sizing || flops >= run_.least_shared_flops) return false;
+      flops += count_flops(*node, types_);
+      for (const Wire& input : node->inputs) {
+        if (input && !node->op.is_view()) flops += kFlopsPerElement * static_cast<double>(shape(input).count());
+      }
+    }
+    return flops < run_.least_shared_flops && nodes.size() > 1;
   }
 
   /// The step that will run a node: none where plain evaluation does, which takes dense operands.

@@ -56,6 +56,7 @@ struct Schedule {
   std::vector<std::pair<int, Value*>> counted_inputs;
   std::vector<Value*> counted_slots;
   std::vector<Output> outputs;
+  bool is_light = false;  ///< Whether it has too little to do for more than one thread.
   int64_t arena_bytes = 0;
   const std::byte* arena = nullptr;  ///< Where `arena_views` point now.
 };

@@ -9,7 +9,9 @@
 namespace runnel::test {
 
 Runner::Runner(const std::shared_ptr<const Device>& device, const std::shared_ptr<const Graph>& graph, int threads)
-    : execution_(device->compile(graph)->start()), output_count_(graph->outputs().size()), context_(threads) {}
+    : execution_(device->compile(graph)->start()), output_count_(graph->outputs().size()), context_(threads) {
+  context_.least_shared_flops = 0;  // Small examples stand for large ones.
+}
 
 Runner::Runner(const std::shared_ptr<const Graph>& graph) : Runner(make_reference_device(1), graph) {}
 
