@@ -27,6 +27,33 @@ class RecodeStep final : public Step {
   const Target& target_;
 };
 
+/// With one scale and one zero point that are computed, as in dynamic quantization.
+class QuantizeStep final : public Step {
+ public:
+  explicit QuantizeStep(const Target& target) : target_(target) {}
+
+  static bool suits(const Node& node) {
+    return is_tuned_code(node.output().dtype()) && product(node.input(1).shape()) == 1 &&
+           product(node.input(2).shape()) == 1;
+  }
+
+  Task prepare(const EvalContext& /*operands*/) const override {
+    return {"quantize", [this](const EvalContext& c) {
+              const Tensor& codes = c.output();
+              float zero_point = 0;
+              target_.kernels.decode({codes.dtype()}, c.input(2).data(), &zero_point, 1);
+              const Coding coding{codes.dtype(), *c.input(1).data<float>(), static_cast<int32_t>(zero_point)};
+              c.run().for_ranges(codes.size(), target_.pass_nanoseconds(1), [&](Range part, int /*seat*/) {
+                target_.kernels.encode(coding, c.input(0).data<float>() + part.begin,
+                                       codes.data() + part.begin * element_size(codes.dtype()), part.size());
+              });
+            }};
+  }
+
+ private:
+  const Target& target_;
+};
+
 /// Whether a node's codes are of a tuned type, but its parameters are no `Coding`: computed, say, or for each channel.
 bool has_free_parameters(const Node& node) {
   return !node.is_constant && is_tuned_code(node.input(2).dtype()) && !coding_of(node);
@@ -44,7 +71,8 @@ Wire rounded_to_codes(Wire steps, Wire zero_point) {
 }
 
 Wire expand_quantize(const Quantize& /*op*/, const Node& node) {
-  return has_free_parameters(node) ? rounded_to_codes(node.input(0) / node.input(1), node.input(2)) : Wire();
+  if (!has_free_parameters(node) || QuantizeStep::suits(node)) return {};
+  return rounded_to_codes(node.input(0) / node.input(1), node.input(2));
 }
 
 Wire expand_requantize(const Requantize& /*op*/, const Node& node) {
@@ -120,6 +148,10 @@ Wire resize_codes(const Target& target, const Node& node) {
 }
 
 }  // namespace
+
+StepPtr make_step(const Target& target, const Quantize& /*op*/, const Node& node) {
+  return QuantizeStep::suits(node) ? std::make_unique<QuantizeStep>(target) : nullptr;
+}
 
 StepPtr make_step(const Target& target, const Recode& /*op*/, const Node& /*node*/) {
   return std::make_unique<RecodeStep>(target);

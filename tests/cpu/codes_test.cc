@@ -219,7 +219,7 @@ TEST(CpuCodes, ParametersMayVaryOrBeComputed) {
     const Wire codes = emit(Quantize{}, {e.input(shape), scales, e.feed(random_codes(e, dtype, parameters))});
     return e.random.chance(0.5) ? codes : dequantized(codes);
   };
-  EXPECT_THAT(expect_agreement_on_seeds(20, build, kExact), Not(HasSubstr("uantize")));
+  EXPECT_THAT(expect_agreement_on_seeds(20, build, kExact), Not(testing::ContainsRegex("Quantize|Dequantize")));
 }
 
 TEST(CpuCodes, QuantizingRoundsTiesToEvenAndSaturates) {
