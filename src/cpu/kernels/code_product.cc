@@ -236,7 +236,8 @@ void use(Kernels& kernels) {
 }
 
 void add_code_product_kernels(Kernels& kernels) {
-  has_dot_products(kernels.isa) ? use<NativeDot>(kernels) : use<PlainDot>(kernels);
+  use<PlainDot>(kernels);
+  if (has_dot_products(kernels.isa)) use<NativeDot>(kernels);
 }
 
 }  // namespace
