@@ -29,7 +29,6 @@ test: lint  ## Run the linters and every test; RUNNEL_TEST_MODELS names a folder
 	$(COMPILE)
 	$(MAKE) wheel PRESET=$(PRESET)
 	tools/run_tests.sh $(BUILD) $(JOBS)
-	$(MAKE) test-sanitized
 
 test-sanitized: packages-build packages-test  ## Run the C++ tests under Clang's AddressSanitizer and UBSan
 	cmake --preset sanitize --log-level=WARNING

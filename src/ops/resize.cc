@@ -106,6 +106,8 @@ ResizeTaps Resize::taps(int index, int64_t from, int64_t to, const Tensor* scale
   const double slack = scales != nullptr ? axis.from * 0x1p-24 : 1e-9;  // A scale such as 0.7 was rounded to float32.
   ResizeTaps taps;
   taps.count = mode == Mode::kNearest ? 1 : 2 * reach;
+  // The tables may be built before there is an output, so they answer to the memory limit themselves.
+  const auto counted = allocate(checked_multiply(checked_multiply(to, taps.count), sizeof(int64_t) + sizeof(double)));
   for (int64_t position = 0; position < to; ++position) {
     double coordinate = source_coordinate(mapping, axis, static_cast<double>(position));
     taps.is_outside.push_back(mapping == Mapping::kCropAndResize && !(coordinate >= 0 && coordinate <= axis.from - 1));

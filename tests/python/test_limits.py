@@ -127,6 +127,16 @@ def test_the_memory_limit_covers_weights(device):
         runnel.load(DIGITS / "digits.onnx", device=device, memory_limit=10_000)
 
 
+def test_the_memory_limit_covers_the_tables_of_a_resize(device):
+    model = load(
+        '(float[1] x, int64[1] n) => (float[?] y) { y = Resize(x, "", "", n) }',
+        device=device,
+        memory_limit=8 * MEGABYTE,
+    )
+    with pytest.raises(runnel.OutOfMemoryError):
+        model.run([f32([1]), np.array([1 << 20])])
+
+
 def test_the_memory_limit_covers_runs_and_the_model_stays_usable(device):
     graph = "(float[1] x, int64[1] size) => (float[N] y) { y = Expand(x, size) }"
     model = load(graph, device=device, memory_limit=8 * MEGABYTE)
