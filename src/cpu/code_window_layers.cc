@@ -79,11 +79,11 @@ class DepthwiseCodeLayer final : public StripLayer {
       const bool is_inside = input_row >= 0 && !present.empty();
       if (!is_inside && !std::exchange(has_padding, true))
         std::memset(padding.data, zero_point, present.size() * channels);
-      // Places that the window does not fill have weights of zero, and take any row.
       const int64_t place = window_row % kQuartet;
-      std::fill(rows.begin() + place, rows.end(),
-                is_inside ? data.input.row(input_row).as<uint8_t>().from(present.begin) : padding);
+      rows[place] = is_inside ? data.input.row(input_row).as<uint8_t>().from(present.begin) : padding;
       if (place + 1 < kQuartet && window_row + 1 < geometry_.window_rows()) return;
+      // Places that the window does not fill have weights of zero, and take any row.
+      std::fill(rows.begin() + place + 1, rows.end(), rows[0]);
 
       const CodeRows to{words + window_row / kQuartet * quartet_bytes_, pixel_bytes_};
       std::fill(to.data, to.row(before), zero_point);

@@ -9,11 +9,13 @@ namespace runnel::cpu {
 
 /// One block of a product's depth, on its way through the panels.
 struct BlockProduct {
+  BlockProduct(const Target& on, const Product& whole, int64_t index) : target(on), product(whole), block(index) {}
+
   const Target& target;
   const Product& product;
   int64_t block;
   /// The driver fills in what all forms share.
-  PanelProduct panel{};
+  PanelProduct panel;
   bool has_plain_rows = false;
 };
 

@@ -22,7 +22,7 @@ void multiply_block(const Target& target, const Product& product, const Format& 
     return product.packed + panels.offset_of(panel) + word * panels.width_of(panel);
   };
 
-  BlockProduct work{target, product, block};
+  BlockProduct work(target, product, block);
   PanelProduct& p = work.panel;
   p.a = product.a.from(0, panels.depth_of(block).begin);
   p.runs = product.runs.empty() ? kOneRun : product.runs;

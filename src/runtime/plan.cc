@@ -53,8 +53,8 @@ class PlanExecution final : public Execution {
       schedule.arena = arena;
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const auto& [type, counted] = schedule.outputs[i];
-      if (counted == nullptr) provide_output(type.dtype, shape_of(type.shape), outputs[i]);
+      const auto& [dtype, shape, counted] = schedule.outputs[i];
+      if (counted == nullptr) provide_output(dtype, shape, outputs[i]);
     }
     point_views(schedule.input_views, inputs);
     point_views(schedule.output_views, outputs);

@@ -331,7 +331,8 @@ class Specializer {
     for (size_t i = 0; i < graph_.outputs().size(); ++i) {
       const Wire output = graph_.outputs()[i];
       const std::optional<Placement>& destination = destinations_[i];
-      schedule_->outputs.push_back({type(output).plain(), destination ? nullptr : counted_slot(output)});
+      schedule_->outputs.push_back(destination ? Schedule::Output{type(output).dtype, shape(output)}
+                                               : Schedule::Output{.counted = counted_slot(output)});
       if (destination) add_copy(output.producer(), type(output).dtype, placement(output), *destination);
     }
   }

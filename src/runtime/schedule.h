@@ -42,8 +42,9 @@ struct Schedule {
   };
 
   struct Output {
-    Type type;
-    Value* counted = nullptr;  ///< Null if the output is placed.
+    DType dtype = DType::kUndefined;
+    Shape shape{};
+    Value* counted = nullptr;  ///< Null if the output is placed, with that type and shape.
   };
 
   InputShapes input_shapes;

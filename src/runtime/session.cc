@@ -10,6 +10,12 @@
 namespace runnel {
 namespace {
 
+/// Copying an empty value is quicker than making one, which shows in a run of microseconds.
+void clear(Value& value) {
+  static const Value kNone;
+  value = kNone;
+}
+
 std::optional<Value> zeros_if_fixed(const TensorInfo& info) {
   if (info.kind != TensorInfo::Kind::kTensor || !info.shape || info.dtype == DType::kUndefined) return std::nullopt;
   Shape shape;
@@ -45,8 +51,8 @@ class SessionState::Claim {
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
   ~Claim() {
-    std::ranges::fill(session_.inputs_, Value());
-    std::ranges::fill(session_.outputs_, Value());
+    std::ranges::for_each(session_.inputs_, clear);
+    std::ranges::for_each(session_.outputs_, clear);
     session_.busy_.store(false, std::memory_order_release);
   }
 
@@ -163,7 +169,11 @@ void SessionState::reset() {
 void SessionState::gather_inputs(std::span<const Input> fed) {
   const auto take = [&](int input, const Value& value) {
     check_space(signature_.input(input).name, value);
-    inputs_[input] = signature_.conform(input, value);
+    if (signature_.takes_as_it_is(input, value)) {
+      inputs_[input] = value;
+    } else {
+      inputs_[input] = signature_.conform(input, value);
+    }
   };
   if (fed.size() > signature_.inputs.size() && fed.back().name.empty()) {
     signature_.fail_listing_inputs(fmt::format("{} inputs were given", fed.size()));
@@ -203,11 +213,11 @@ void SessionState::offer_buffers() {
   const MemorySpace home = model_.device->memory();
   for (Carry& carry : carries_) {
     if (is_exclusive(carry.spare) && carry.spare.tensor().space() == home) {
-      outputs_[carry.output] = carry.spare;
+      outputs_[carry.output] = std::move(carry.spare);
     } else if (home != MemorySpace{}) {
       outputs_[carry.output] = empty_offer(home);
     }
-    carry.spare = {};
+    clear(carry.spare);
   }
 }
 

@@ -18,6 +18,11 @@ bool has_declared_shape(const TensorInfo& info, const Shape& shape) {
   return !info.shape || std::ranges::equal(*info.shape, shape, fits);
 }
 
+bool is_dense_and_aligned(const Tensor& tensor) {
+  const size_t alignment = std::min<size_t>(element_size(tensor.dtype()), 8);
+  return tensor.is_dense() && (reinterpret_cast<uintptr_t>(tensor.data()) & (alignment - 1)) == 0;
+}
+
 std::optional<Value> conform_tensor(const TensorInfo& info, const Tensor& tensor) {
   if (info.dtype != DType::kUndefined && tensor.dtype() != info.dtype) return std::nullopt;
   if (!has_declared_shape(info, tensor.shape())) {
@@ -26,9 +31,7 @@ std::optional<Value> conform_tensor(const TensorInfo& info, const Tensor& tensor
     if (tensor.size() != 1 || tensor.rank() > 1 || !has_declared_shape(info, other)) return std::nullopt;
     return conform_tensor(info, tensor.strided(other));
   }
-  const size_t alignment = std::min<size_t>(element_size(tensor.dtype()), 8);
-  const bool is_aligned = reinterpret_cast<uintptr_t>(tensor.data()) % alignment == 0;
-  return (tensor.is_dense() && is_aligned) || growth_axis(tensor) ? tensor : tensor.clone();
+  return is_dense_and_aligned(tensor) || growth_axis(tensor) ? tensor : tensor.clone();
 }
 
 std::optional<Value> conform_value(const TensorInfo& info, const Value& value);
@@ -89,6 +92,12 @@ int Signature::input_index(std::string_view name) const {
 int Signature::output_index(std::string_view name) const {
   if (const std::optional<int> found = index_among(outputs, name)) return *found;
   fail(ErrorCode::kInvalidArgument, "there is no output named \"{}\"{}", name, listing("outputs", outputs));
+}
+
+bool Signature::takes_as_it_is(int index, const Value& value) const {
+  const TensorInfo& info = input(index);
+  return info.kind == TensorInfo::Kind::kTensor && value.is_tensor() && value.dtype() == info.dtype &&
+         has_declared_shape(info, value.shape()) && is_dense_and_aligned(value.tensor());
 }
 
 Value Signature::conform(int index, const Value& value) const {

@@ -29,6 +29,8 @@ struct Signature {
 
   /// Checks a value against input `index`, and gives it the dense, aligned form that an execution takes.
   Value conform(int index, const Value& value) const;
+  /// A quick look for the usual case, a tensor that `conform` would leave as it is.
+  bool takes_as_it_is(int index, const Value& value) const;
 
   /// Throws with a list of the model's inputs after the message.
   [[noreturn]] void fail_listing_inputs(std::string_view message) const;

@@ -35,9 +35,9 @@ struct Encoding {
 
 /// What a product of codes needs besides.
 struct SumSteps {
-  const Encoding* encoding;
-  ConstCodeRows zero_points;  ///< Of each row of `a`. A stride of 0 repeats one.
-  const int32_t* bias;        ///< For each column, added to the sums; may be null.
+  const Encoding* encoding = nullptr;
+  ConstCodeRows zero_points;      ///< Of each row of `a`. A stride of 0 repeats one.
+  const int32_t* bias = nullptr;  ///< For each column, added to the sums; may be null.
 
   SumSteps from(int64_t row, int64_t column) const { return {encoding, zero_points.from(row), advanced(bias, column)}; }
 };
@@ -66,32 +66,32 @@ struct PanelProduct {
   AnyRows a;
   /// A row of `a` is made of runs of `run_length` words, which start at these elements.
   std::span<const int64_t> runs;
-  int64_t run_length;
-  const float* b;
+  int64_t run_length = 0;
+  const float* b = nullptr;
   AnyRows c;
   Extent extent;
-  const float* scales;  ///< For each column. This and the next two may be null.
-  const float* bias;
+  const float* scales = nullptr;  ///< For each column. This and the next two may be null.
+  const float* bias = nullptr;
   AnyRows addend;  ///< May be `c`.
   Bounds bounds;
   /// Memory to pull into the cache meanwhile, which is how weights stream in behind the arithmetic.
-  const float* upcoming;
-  int64_t upcoming_count;
+  const float* upcoming = nullptr;
+  int64_t upcoming_count = 0;
 
   /// Of a product with scaled rows, which has one run. A paired one needs the pair sums of each column of `b` too.
-  const RowFacts* row_facts;
-  const float* column_pair_sums;
+  const RowFacts* row_facts = nullptr;
+  const float* column_pair_sums = nullptr;
 
   /// Of a product of codes, with the sum of each column of `b`.
   SumSteps sums;
-  const int32_t* column_sums;
+  const int32_t* column_sums = nullptr;
   /// Unless the weights have no zero points: those, and the sum of each row of `a` less its own zero point.
-  const int32_t* column_zero_points;
-  const int32_t* row_sums;
+  const int32_t* column_zero_points = nullptr;
+  const int32_t* row_sums = nullptr;
 
   /// Stands for `b` in a product of few rows. Each row of `a` is then padded to whole words, and followed by its sum
   /// over each block of the parameters.
-  const NarrowPanel* narrow;
+  const NarrowPanel* narrow = nullptr;
 };
 
 /// Rows to be scaled, each on its own, for a product.
