@@ -38,7 +38,11 @@ void free_with_pages(MemoryBudget::Block block) {
   std::free(block.memory);
 }
 
-void* allocate_aligned(size_t bytes) {
+/// A tiny block is not aligned, since that takes the C library several times as long, but has room for `aligned`.
+void* allocate_block(size_t bytes) {
+  constexpr size_t kLargestTiny = 1024 - kCacheLine;
+  if (void* tiny = bytes <= kLargestTiny ? std::malloc(bytes + kCacheLine) : nullptr) return tiny;
+
   const auto size = static_cast<int64_t>(bytes);
   const bool huge = size >= kHugePage;
   const size_t capacity = std::max<size_t>(capacity_of(bytes), 1);
@@ -48,6 +52,10 @@ void* allocate_aligned(size_t bytes) {
   }
   if (huge) madvise(memory, size / kPage * kPage, MADV_HUGEPAGE);
   return memory;
+}
+
+std::byte* aligned(void* block) {
+  return static_cast<std::byte*>(block) + -reinterpret_cast<uintptr_t>(block) % kCacheLine;
 }
 
 }  // namespace
@@ -84,7 +92,7 @@ MemoryBudget::Block MemoryBudget::take(size_t bytes) {
     lock.unlock();
   }
   try {
-    return {allocate_aligned(bytes), bytes};
+    return {allocate_block(bytes), bytes};
   } catch (const Error&) {
     used_ -= bytes;
     throw;
@@ -123,11 +131,12 @@ BudgetScope::~BudgetScope() { current_budget = outer_; }
 const std::shared_ptr<MemoryBudget>* BudgetScope::current() { return current_budget; }
 
 std::shared_ptr<std::byte> allocate(size_t bytes) {
-  if (current_budget == nullptr || !*current_budget)
-    return {static_cast<std::byte*>(allocate_aligned(bytes)), std::free};
+  if (current_budget == nullptr || !*current_budget) {
+    void* memory = allocate_block(bytes);
+    return {aligned(memory), [memory](void* /*start*/) { std::free(memory); }};
+  }
   const MemoryBudget::Block block = (*current_budget)->take(bytes);
-  return {static_cast<std::byte*>(block.memory),
-          [budget = *current_budget, block](void* /*memory*/) { budget->give_back(block); }};
+  return {aligned(block.memory), [budget = *current_budget, block](void* /*start*/) { budget->give_back(block); }};
 }
 
 void Buffer::grow(size_t bytes) {

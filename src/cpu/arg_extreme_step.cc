@@ -46,7 +46,7 @@ class ArgExtremeStep final : public Step {
     constexpr int64_t kLongAxis = 64;
     constexpr int64_t kBand = 256;
     const int64_t width = width_of(c.input(0));
-    if (x.row_stride == 1 && extent.rows >= kLongAxis) {
+    if (x.row_stride == 1 && (extent.rows >= kLongAxis || extent.columns <= 2)) {
       return searches_.rows({x.data, x.column_stride, width}, {extent.columns, extent.rows}, op_.largest, positions);
     }
     if (x.column_stride == 1) return searches_.columns({x.data, x.row_stride, width}, extent, op_.largest, positions);

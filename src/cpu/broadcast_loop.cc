@@ -15,10 +15,30 @@ BroadcastLoop::BroadcastLoop(const EvalContext& operands, double nanoseconds)
   if (std::ranges::any_of(strides_, has_gaps)) insert_axis(shape_.rank());
   if (shape_.rank() == 1) insert_axis(0);
   rows_ = shape_.slice(0, shape_.rank() - 1);
+  for (int i = 0; i <= operands.size(); ++i) {
+    const auto size =
+        static_cast<int64_t>(element_size((i < operands.size() ? operands.input(i) : operands.output()).dtype()));
+    matrices_.push_back({{nullptr, strides_[i][shape_.rank() - 2], size}, strides_[i].back() == 0});
+  }
+  constexpr double kNotWorthSharing = 500;
+  is_one_small_matrix_ = rows_.rank() == 1 && nanoseconds * static_cast<double>(shape_.count()) < kNotWorthSharing;
+}
+
+template <class Offset>
+void BroadcastLoop::visit_matrix(const EvalContext& c, const Offset& offset, Extent extent, Visit visit) const {
+  const auto at = [&](const Tensor& tensor, size_t operand) {
+    AnyOperand matrix = matrices_[operand];
+    matrix.rows.data = tensor.data() + offset(operand) * matrix.rows.element_size;
+    return matrix;
+  };
+  std::array<AnyOperand, kMostInputs> inputs;
+  for (int i = 0; i < c.size(); ++i) inputs[i] = at(c.input(i), i);
+  visit(std::span(inputs).first(c.size()), at(c.output(), c.size()).rows, extent);
 }
 
 void BroadcastLoop::run(const EvalContext& c, Visit visit) const {
   constexpr int64_t kPiece = 2048;  // Long rows are shared out too.
+  if (is_one_small_matrix_) return visit_matrix(c, [](size_t /*operand*/) { return 0; }, {shape_[0], shape_[1]}, visit);
   const int64_t rows = rows_.count();
   const int64_t columns = shape_.back();
   if (rows * kPiece >= columns) {
@@ -42,17 +62,12 @@ void BroadcastLoop::insert_axis(int position) {
 }
 
 void BroadcastLoop::run_part(const EvalContext& c, Range rows, Range columns, Visit visit) const {
-  const int row_axis = shape_.rank() - 2;
   for (int64_t row = rows.begin; row < rows.end;) {
-    const auto at = [&](const Tensor& tensor, const Strides& strides) {
-      const int64_t offset = offset_of(row, rows_, strides) + columns.begin * strides.back();
-      return AnyRows(tensor.data(), strides[row_axis], static_cast<int64_t>(element_size(tensor.dtype())))
-          .from(0, offset);
+    const auto offset = [&](size_t i) {
+      return offset_of(row, rows_, strides_[i]) + columns.begin * strides_[i].back();
     };
-    std::array<AnyOperand, kMostInputs> inputs;
-    for (int i = 0; i < c.size(); ++i) inputs[i] = {at(c.input(i), strides_[i]), strides_[i].back() == 0};
     const int64_t count = std::min(rows.end - row, rows_.back() - row % rows_.back());
-    visit(std::span(inputs).first(c.size()), at(c.output(), strides_.back()), {count, columns.size()});
+    visit_matrix(c, offset, {count, columns.size()}, visit);
     row += count;
   }
 }

@@ -35,7 +35,13 @@ class BroadcastLoop {
   void insert_axis(int position);
   void run_part(const EvalContext& c, Range rows, Range columns, Visit visit) const;
 
+  /// `offset(operand)` is where its matrix starts, in elements.
+  template <class Offset>
+  void visit_matrix(const EvalContext& c, const Offset& offset, Extent extent, Visit visit) const;
+
   double nanoseconds_;
+  bool is_one_small_matrix_;
+  std::vector<AnyOperand> matrices_;  // Without their addresses, and the output's last.
   Shape shape_;
   Shape rows_;
   std::vector<Strides> strides_;  // The output's last.

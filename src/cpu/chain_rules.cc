@@ -134,7 +134,7 @@ Wire take_program(const Elementwise& op, const Node& node) {
 bool is_worth_joining(const std::vector<Stage>& before, const Stage& next) {
   constexpr int64_t kFewChannels = 8;
   const Stage& last = before.back();
-  if (last.window.size() != 2 || next.window.size() != 2 || before.size() == Chain::kMostStages) return false;
+  if (last.window.size() != 2 || next.window.size() != 2) return false;
   if (next.kind == Stage::Kind::kProduct) {
     const bool is_stem =
         before.size() == 1 && last.kind == Stage::Kind::kProduct && provably_less(last.input_channels, kFewChannels);
@@ -147,7 +147,11 @@ bool is_worth_joining(const std::vector<Stage>& before, const Stage& next) {
 
 Wire join_chains(const Chain& op, const Node& node) {
   std::optional<OpenChain> open = OpenChain::of(node.input(0));
-  if (!open || op.stages.size() != 1 || !is_worth_joining(open->chain.stages, op.stages[0])) return {};
+  if (!open || op.stages.size() != 1 || open->chain.stages.size() == Chain::kMostStages) return {};
+  // A product of one row takes so little time that each step saved shows.
+  const bool is_one_row = product(node.output().shape()) == node.output().dim(-1) && op.stages[0].window.empty() &&
+                          open->last().window.empty();
+  if (!is_one_row && !is_worth_joining(open->chain.stages, op.stages[0])) return {};
   open->chain.stages.push_back(op.stages[0]);
   open->last().first_input = static_cast<int>(open->inputs.size());
   open->inputs.insert(open->inputs.end(), node.inputs.begin() + 1, node.inputs.end());

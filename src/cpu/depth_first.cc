@@ -57,7 +57,7 @@ DepthFirst::DepthFirst(const Target& target, std::vector<const StripLayer*> laye
       1;
   // Images that threads share would pass from one core's cache to another's, however small they are.
   const bool saves_traffic = inner_floats > target.cache_floats / 2 || threads_ > 1;
-  pays_ = saves_traffic && weight_floats < target.cache_floats * 3 / 8 &&
+  pays_ = saves_traffic && last.output_pixels() > 1 && weight_floats < target.cache_floats * 3 / 8 &&
           repeated_nanoseconds / nanoseconds + uneven < kMostWaste;
 }
 
