@@ -193,6 +193,20 @@ struct CodeKernel {
     }
   }
 
+  /// Two steps at a time into sums of their own, since one row's would each wait for the one before.
+  template <int kVectors>
+  static HWY_INLINE void add_in_pairs(const RowPointers<1, uint8_t>& a, int64_t& k, int64_t end, const float*& b,
+                                      Ints (&sums)[1][kVectors]) {
+    Ints odd[1][kVectors];
+    RUNNEL_UNROLL for (Ints& sum : odd[0]) sum = splat_int(0);
+    for (; k + kWord < end; k += 2 * kWord, b += 2 * kVectors * kLanes) {
+      prefetch_stream(b, 1);  // One line is enough to start on each page.
+      add_products(a, k, b, sums);
+      add_products(a, k + kWord, b + kVectors * kLanes, odd);
+    }
+    RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[0][v] = sums[0][v] + odd[0][v];
+  }
+
   template <int kRows, int kVectors>
   static HWY_NOINLINE void multiply(const PanelProduct& p, Range rows, Lookahead& lookahead) {
     const PanelColumns<kVectors> columns(p);
@@ -216,7 +230,9 @@ struct CodeKernel {
       const RowPointers<kRows, uint8_t> a(p.a.as<const uint8_t>().from(first_row));
       const float* b = p.b;
       for (const int64_t start : p.runs) {
-        for (int64_t k = start; k < start + run_bytes; k += kWord, b += kVectors * kLanes) {
+        int64_t k = start;
+        if constexpr (kRows == 1 && !kByColumn) add_in_pairs(a, k, start + run_bytes, b, sums);
+        for (; k < start + run_bytes; k += kWord, b += kVectors * kLanes) {
           if (!kByColumn) keep_in_one_register(k);
           if (!kByColumn) ahead.advance<kRows, lookaheads(kVectors, 1)>(b, kVectors * kLanes);
           add_products(a, k, b, sums);
