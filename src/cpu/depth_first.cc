@@ -30,7 +30,7 @@ DepthFirst::DepthFirst(const Target& target, std::vector<const StripLayer*> laye
     if (layer != layers_.back()) inner_floats += layer->geometry().output_rows() * row_floats(layer->geometry());
     scratch_floats_ = std::max(scratch_floats_, round_up(layer->scratch_floats(), 16));
   }
-  threads_ = run.threads_for(nanoseconds);
+  threads_ = Layer::threads_for(nanoseconds, run);
   bands_ = std::min<int64_t>(threads_, last.output_rows());
 
   constexpr int64_t kLeastPixels = 48;  // For a product to use its weights well.
@@ -62,8 +62,9 @@ DepthFirst::DepthFirst(const Target& target, std::vector<const StripLayer*> laye
 }
 
 void DepthFirst::run(std::span<const LayerData> data, RunContext& run) const {
-  parallel_for(bands_, threads_, [&](int64_t band, int seat) {
-    run_band(data, part_of(layers_.back()->geometry().output_rows(), bands_, band),
+  const int bands = std::min(static_cast<int>(bands_), run.threads());
+  parallel_for(bands, bands, [&](int64_t band, int seat) {
+    run_band(data, part_of(layers_.back()->geometry().output_rows(), bands, band),
              run.scratch<float>(seat, scratch_floats_));
   });
 }

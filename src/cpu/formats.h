@@ -45,7 +45,9 @@ struct Format {
   /// Runs once for all the panels.
   void (*prepare_rows)(BlockProduct& work) = nullptr;
   void (*multiply_panel)(BlockProduct& work, int64_t first_column) = nullptr;
-  /// The last two functions for a product of few rows, which take the whole depth at once.
+  /// Takes a product of one row through all the panels at once, or returns false.
+  bool (*multiply_row)(const Target& target, const Product& product, const TileSteps& steps) = nullptr;
+  /// `prepare_rows` and `multiply_panel` for few rows, which take the whole depth at once.
   const Format* for_few_rows = nullptr;
 };
 

@@ -51,7 +51,7 @@ void fill(AnyRows rows, Extent extent, uint8_t byte) {
 }
 
 void StripLayer::run(const LayerData& data, RunContext& run) const {
-  if (run.threads_for(nanoseconds()) > 1) return run_on_threads(data, run);
+  if (threads_for(nanoseconds(), run) > 1) return run_on_threads(data, run);
   compute(data, {0, geometry_.output_pixels()}, run.scratch<float>(0, scratch_floats()));
 }
 

@@ -113,6 +113,9 @@ class Layer {
 
   const Geometry& geometry() const { return geometry_; }
   virtual std::string kernel() const = 0;
+  /// The threads for that much work on an image, which the layer before has most often left spread over them.
+  static int threads_for(double nanoseconds, const RunContext& run) { return run.threads_for(3 * nanoseconds); }
+
   /// About how long one thread takes.
   double nanoseconds() const { return nanoseconds_; }
 

@@ -67,7 +67,7 @@ class ProductLayer final : public StripLayer {
 
  private:
   void run_on_threads(const LayerData& data, RunContext& run) const override {
-    const int threads = run.threads_for(nanoseconds());
+    const int threads = threads_for(nanoseconds(), run);
     const bool is_cheap_to_fetch = fetch_ == Fetch::kDirect && format_of(panels_.form()).prepare_rows == nullptr;
     const ProductGrid grid(geometry_.output_pixels(), block_rows_, grain(), panels_, threads,
                            is_cheap_to_fetch ? 64 : 512);

@@ -113,6 +113,8 @@ int64_t scratch_floats(const Panels& panels, int64_t rows) {
 void multiply(const Target& target, const Product& product, Range which, const TileSteps& steps) {
   const Panels& panels = product.panels;
   const Format& format = format_of(panels.form());
+  const bool is_one_whole_row = product.rows == 1 && which == panels.all() && format.multiply_row != nullptr;
+  if (is_one_whole_row && format.multiply_row(target, product, steps)) return;
   if (product.has_few_rows && format.for_few_rows != nullptr) {
     return multiply_block(target, product, *format.for_few_rows, 0, {0, panels.words()}, which, steps);
   }

@@ -63,7 +63,7 @@ class WinogradLayer final : public Layer {
   }
 
   void run(const LayerData& data, RunContext& run) const override {
-    const int threads = run.threads_for(nanoseconds());
+    const int threads = threads_for(nanoseconds(), run);
     const ProductGrid grid(sizes_.tiles, block_tiles_, sizes_.grain, panels_, threads, panels_.columns());
     // One cache line more keeps the points of a tile out of each other's cache sets.
     const auto spacing = [&](int64_t stride) { return round_up(grid.most_rows() * stride, 32) + 16; };

@@ -27,25 +27,38 @@ class PlanExecution final : public Execution {
   void run(std::span<const Value> inputs, std::span<Value> outputs, RunContext& run) override {
     const FloatModeScope mode(plan_->source.float_mode);
     Schedule& schedule = schedules_.for_inputs(inputs, run);
-    const RunContext::Alone alone(run, schedule.is_light);
     const auto clear_counted = [](Schedule* used) {
       for (Value* slot : used->counted_slots) *slot = {};
     };
     const std::unique_ptr<Schedule, decltype(clear_counted)> clearing(&schedule, clear_counted);
 
     bind_memory(schedule, inputs, outputs);
-    for (const Schedule::Entry& entry : schedule.entries) {
-      run.check_interrupt();
-      run.profile != nullptr ? run_profiled(entry, run) : run_entry(entry, run);
-      if (watcher_ && !entry.is_copy) watcher_(*entry.node, entry.task.kernel, entry.outputs);
-      for (Value* slot : entry.last_uses) *slot = {};
-    }
+    schedule.sharing ? run_on_trial(schedule, *schedule.sharing, run) : run_entries(schedule, run);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (const Value* counted = schedule.outputs[i].counted) outputs[i] = retained(*counted);
     }
   }
 
  private:
+  void run_entries(const Schedule& schedule, RunContext& run) {
+    for (const Schedule::Entry& entry : schedule.entries) {
+      run.check_interrupt();
+      run.profile != nullptr ? run_profiled(entry, run) : run_entry(entry, run);
+      if (watcher_ && !entry.is_copy) watcher_(*entry.node, entry.task.kernel, entry.outputs);
+      for (Value* slot : entry.last_uses) *slot = {};
+    }
+  }
+
+  void run_on_trial(const Schedule& schedule, SharingTrial& trial, RunContext& run) {
+    const auto now = [is_timed = trial.is_timed()] {
+      return is_timed ? RunContext::Clock::now() : RunContext::Clock::time_point();
+    };
+    const RunContext::Alone alone(run, !trial.shares());
+    const auto start = now();
+    run_entries(schedule, run);
+    trial.finish_run(now() - start);
+  }
+
   void bind_memory(Schedule& schedule, std::span<const Value> inputs, std::span<Value> outputs) {
     const std::byte* arena = arena_.reserve(schedule.arena_bytes);
     if (arena != schedule.arena) {

@@ -76,8 +76,7 @@ class Specializer {
 
   std::unique_ptr<Schedule> build() {
     const std::vector<const Node*> nodes = nodes_to_run();
-    schedule_->is_light = is_light(nodes);
-    const RunContext::Alone alone(run_, schedule_->is_light);
+    if (run_.threads() > 1 && is_light(nodes)) schedule_->sharing.emplace();
     place_inputs();
     place_destinations(nodes);
     for (const Node* node : nodes) add_node(*node);

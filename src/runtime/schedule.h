@@ -3,10 +3,12 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "runtime/plan.h"
+#include "runtime/sharing_trial.h"
 
 namespace runnel {
 
@@ -57,7 +59,8 @@ struct Schedule {
   std::vector<std::pair<int, Value*>> counted_inputs;
   std::vector<Value*> counted_slots;
   std::vector<Output> outputs;
-  bool is_light = false;  ///< Whether it has too little to do for more than one thread.
+  /// Present if there is so little to do that more threads may be slower than one.
+  std::optional<SharingTrial> sharing;
   int64_t arena_bytes = 0;
   const std::byte* arena = nullptr;  ///< Where `arena_views` point now.
 };

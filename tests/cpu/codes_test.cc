@@ -147,6 +147,17 @@ TEST(CpuCodes, MatrixProductsAreExact) {
               AllOf(HasSubstr("[int8 product]"), HasSubstr("[offset int8 product]"), Not(HasSubstr("MatMul"))));
 }
 
+TEST(CpuCodes, OneRowThroughWholePanelsIsExact) {
+  const auto build = [](Example& e) {
+    const Shape matrix = {4 * e.random.size(90), 64 * e.random.size(4)};
+    const Wire x =
+        emit(Centre{}, {e.feed(random_codes(e, DType::kUint8, {1, matrix[0]})), constant_codes(e, DType::kUint8, {})});
+    const Wire weights = emit(Centre{}, {constant_codes(e, DType::kInt8, matrix), e.graph->scalar(DType::kInt8, 0)});
+    return finished(e, matmul(x, weights), matrix[0]);
+  };
+  expect_agreement_on_seeds(30, build, kExact);
+}
+
 TEST(CpuCodes, ProductsOfTwoStacksAreExact) {
   const auto build = [](Example& e) {
     const int64_t depth = e.random.pick({64, 257, 2000});

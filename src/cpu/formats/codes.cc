@@ -40,6 +40,27 @@ void multiply_codes(BlockProduct& work, int64_t first_column) {
   work.target.kernels.multiply_codes(work.panel);
 }
 
+bool multiply_row(const Target& target, const Product& product, const TileSteps& steps) {
+  const Panels& panels = product.panels;
+  const bool has_whole_panels = panels.columns() == panels.count() * target.kernels.panel_vectors * panels.lanes();
+  const bool only_rounds =
+      steps.sums.encoding->dtype == DType::kUint8 && steps.addend.data == nullptr && steps.table == nullptr;
+  if (!has_whole_panels || !only_rounds || !product.runs.empty()) return false;
+  PanelProduct p;
+  p.a = product.a;
+  p.run_length = panels.words();
+  p.b = product.packed;
+  p.c = product.c;
+  p.extent = {1, panels.columns()};
+  p.scales = steps.scales;
+  p.bias = steps.bias;
+  p.bounds = steps.bounds;
+  p.sums = steps.sums;
+  p.column_sums = Trailer<const int32_t>(panels, product.packed).column_sums;
+  target.kernels.multiply_code_row(p);
+  return true;
+}
+
 void sum_rows(BlockProduct& work) {
   static constexpr Encoding kAsSums{DType::kInt32};
   const Trailer<const int32_t> trailer(work.product.panels, work.product.packed);
@@ -95,7 +116,8 @@ const Format kCodeFormat = {.name = "int8",
                             .takes_whole_depth = true,
                             .time_share = 0.3,
                             .trailer_floats = sum_floats,
-                            .multiply_panel = multiply_codes};
+                            .multiply_panel = multiply_codes,
+                            .multiply_row = multiply_row};
 
 const Format kOffsetCodeFormat = {.name = "offset int8",
                                   .depth_per_word = kWord,

@@ -245,8 +245,37 @@ struct CodeKernel {
   }
 };
 
+/// A panel takes one row some 30 ns, so this does without all that lies between two panels.
+template <class Dot>
+void multiply_row(const PanelProduct& p) {
+  using Kernel = CodeKernel<Dot, false>;
+  constexpr int64_t kWidth = kPanelVectors * kLanes;
+  const RowPointers<1, uint8_t> a(p.a.as<const uint8_t>());
+  const ByteRounding round(p.bounds, p.sums.encoding->zero_point);
+  const Ints centring = splat_int(Dot::kLeftOffset - *p.sums.zero_points.data);
+  const float* b = p.b;
+  for (int64_t first = 0; first < p.extent.columns; first += kWidth) {
+    Ints sums[1][kPanelVectors];
+    RUNNEL_UNROLL for (Ints& sum : sums[0]) sum = splat_int(0);
+    int64_t k = 0;
+    Kernel::add_in_pairs(a, k, p.run_length * kWord, b, sums);
+    for (; k < p.run_length * kWord; k += kWord, b += kWidth) Kernel::add_products(a, k, b, sums);
+
+    Vec values[4] = {zero(), zero(), zero(), zero()};
+    RUNNEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+      const int64_t column = first + v * kLanes;
+      Ints sum = sums[0][v] + load_ints(p.column_sums + column, Whole{}) * centring;
+      if (p.sums.bias != nullptr) sum = sum + load_ints(p.sums.bias + column, Whole{});
+      values[v] = fused(to_floats(sum), Whole::load(p.scales + column),
+                        p.bias != nullptr ? Whole::load(p.bias + column) : zero());
+    }
+    round.store<1>(values, p.c.as<uint8_t>().from(0, first), {1, kWidth});
+  }
+}
+
 template <class Dot>
 void use(Kernels& kernels) {
+  kernels.multiply_code_row = multiply_row<Dot>;
   kernels.multiply_codes = Tiling<CodeKernel<Dot, false>>::run;
   kernels.multiply_code_columns = Tiling<CodeKernel<Dot, true>>::run;
 }
