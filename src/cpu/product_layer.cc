@@ -69,7 +69,7 @@ class ProductLayer final : public StripLayer {
   void run_on_threads(const LayerData& data, RunContext& run) const override {
     const int threads = threads_for(nanoseconds(), run);
     const bool is_cheap_to_fetch = fetch_ == Fetch::kDirect && format_of(panels_.form()).prepare_rows == nullptr;
-    const ProductGrid grid(geometry_.output_pixels(), block_rows_, grain(), panels_, threads,
+    const ProductGrid grid(geometry_.output_pixels(), block_rows_, takes_whole_rows() ? grain() : 1, panels_, threads,
                            is_cheap_to_fetch ? 64 : 512);
     parallel_for(grid.tasks(), threads, [&](int64_t task, int seat) {
       compute_block(data, grid.rows_of(task), grid.panels_of(task),
@@ -87,9 +87,11 @@ class ProductLayer final : public StripLayer {
   int64_t patch_stride() const { return round_up(panels_.depth(), target_.kernels.lanes); }
   int64_t floats(int64_t elements) const { return round_up(floats_for(elements, element_size_), 16); }
 
-  /// Blocks are multiples of this.
+  bool takes_whole_rows() const { return fetch_ == Fetch::kRuns && block_rows_ % geometry_.output[kColumns] == 0; }
+
+  /// One thread's blocks are multiples of this.
   int64_t grain() const {
-    if (fetch_ == Fetch::kRuns && block_rows_ % geometry_.output[kColumns] == 0) return geometry_.output[kColumns];
+    if (takes_whole_rows()) return geometry_.output[kColumns];
     return panels_.is_paired() ? 8 : target_.kernels.tile_rows;
   }
 

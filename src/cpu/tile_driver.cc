@@ -146,9 +146,12 @@ ProductGrid::ProductGrid(int64_t rows, int64_t block_rows, int64_t row_grain, co
     : rows_(rows), row_grain_(row_grain), panels_(panels.count()), row_parts_(ceil_div(rows, block_rows)) {
   constexpr int64_t kTasksPerThread = 4;  // Lets the others make up for a thread that is held back.
   if (threads == 1) return;
-  // Threads divide the larger operand between them, and each reads all of the other.
+  // Threads divide the larger operand between them, and each reads all of the other. With enough rows to hide that,
+  // though, they divide the rows, which then stay with their cores from one layer to the next.
+  constexpr int64_t kEnoughRows = 48;
   const int64_t most_row_parts = ceil_div(rows, row_grain);
-  if (rows >= panels.columns() || row_parts_ > 1) row_parts_ = std::min(round_up(row_parts_, threads), most_row_parts);
+  if (rows >= std::min(panels.columns(), kEnoughRows * threads) || row_parts_ > 1)
+    row_parts_ = std::min(round_up(row_parts_, threads), most_row_parts);
   const int64_t needed = ceil_div(threads, row_parts_);
   const int64_t wanted = std::min(ceil_div(threads * kTasksPerThread, row_parts_), panels.columns() / least_columns);
   panel_parts_ = std::min(panels_, std::max(needed, wanted / needed * needed));
