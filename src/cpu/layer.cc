@@ -56,10 +56,16 @@ void StripLayer::run(const LayerData& data, RunContext& run) const {
 }
 
 void StripLayer::run_on_threads(const LayerData& data, RunContext& run) const {
+  constexpr int64_t kPartsPerThread = 4;  // Lets the others make up for a thread that is held back.
+  constexpr int64_t kLeastRows = 4;
   const int64_t width = geometry_.output[Geometry::kColumns];
   const int64_t grain = geometry_.output_rows() >= run.threads() ? width : std::min<int64_t>(width, 56);
   const int64_t grains = ceil_div(geometry_.output_pixels(), grain);
-  run.for_ranges(grains, nanoseconds() / static_cast<double>(grains), [&](Range part, int seat) {
+  const int threads = threads_for(nanoseconds(), run);
+  const int64_t parts =
+      std::min(grains, threads * std::clamp<int64_t>(grains / threads / kLeastRows, 1, kPartsPerThread));
+  parallel_for(parts, threads, [&](int64_t index, int seat) {
+    const Range part = part_of(grains, parts, index);
     const Range pixels{part.begin * grain, std::min(part.end * grain, geometry_.output_pixels())};
     compute(data, pixels, run.scratch<float>(seat, scratch_floats()));
   });

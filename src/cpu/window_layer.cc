@@ -8,12 +8,18 @@ namespace {
 
 using enum Geometry::Axis;
 
+double estimate_nanoseconds(const Target& target, const Geometry& geometry, int64_t group_size) {
+  const auto elements =
+      static_cast<double>(geometry.output_pixels() * round_up(geometry.channels, target.kernels.lanes));
+  return target.pass_nanoseconds(elements * static_cast<double>(geometry.taps() * group_size + 4) / 6);
+}
+
 class WindowLayer final : public StripLayer {
  public:
   WindowLayer(const Target& target, const Stage& stage, const Geometry& geometry) : StripLayer(target, geometry) {
     const Kernels& kernels = target.kernels;
     if (stage.kind == Stage::Kind::kDepthwise) group_size_ = geometry.channels / stage.groups;
-    nanoseconds_ = estimate_nanoseconds();
+    nanoseconds_ = estimate_nanoseconds(target, geometry, group_size_);
     if (stage.kind == Stage::Kind::kDepthwise) {
       slide_ = kernels.depthwise;
       return;
@@ -30,12 +36,6 @@ class WindowLayer final : public StripLayer {
   }
 
   std::string kernel() const override { return slide_ == target_.kernels.depthwise ? "depthwise" : "pool"; }
-
-  double estimate_nanoseconds() const {
-    const auto elements =
-        static_cast<double>(geometry_.output_pixels() * round_up(geometry_.channels, target_.kernels.lanes));
-    return target_.pass_nanoseconds(elements * static_cast<double>(geometry_.taps() * group_size_ + 4) / 6);
-  }
 
   int64_t scratch_floats() const override { return std::ssize(divisors_[kColumns]); }
 
@@ -85,9 +85,79 @@ class WindowLayer final : public StripLayer {
   std::array<std::vector<float>, 3> divisors_;  // By axis and position; empty unless this takes means.
 };
 
+/// The commonest depthwise convolution has a kernel of its own, which takes several rows at once.
+class Depthwise3x3Layer final : public StripLayer {
+ public:
+  Depthwise3x3Layer(const Target& target, const Geometry& geometry) : StripLayer(target, geometry) {
+    nanoseconds_ = estimate_nanoseconds(target, geometry, 1);
+  }
+
+  static bool suits(const Stage& stage, const Geometry& geometry) {
+    const auto has_thin_padding = [&](Geometry::Axis axis) {
+      const WindowAxis& along = geometry.window[axis];
+      return along.size == 3 && along.dilation == 1 && along.position(0, 1) >= 0 &&
+             along.position(geometry.output[axis] - 1, 1) < geometry.input[axis];
+    };
+    const int64_t stride = geometry.window[kRows].stride;
+    return stage.kind == Stage::Kind::kDepthwise && stage.groups == geometry.channels && stage.window.size() == 2 &&
+           stride <= 2 && stride == geometry.window[kColumns].stride && has_thin_padding(kRows) &&
+           has_thin_padding(kColumns);
+  }
+
+  std::string kernel() const override { return "depthwise"; }
+  int64_t scratch_floats() const override { return 0; }
+  int64_t weight_floats() const override { return geometry_.taps() * geometry_.channels; }
+
+  void compute(const LayerData& data, Range pixels, float* /*scratch*/) const override {
+    const int64_t width = geometry_.output[kColumns];
+    const int64_t height = geometry_.output[kRows];
+    for (int64_t first = pixels.begin; first < pixels.end;) {
+      const int64_t row = first / width;
+      const Range columns{first - row * width, std::min(width, pixels.end - row * width)};
+      const int64_t whole_rows = std::min((pixels.end - first) / width, height - row % height);
+      const int64_t rows =
+          columns.size() < width ? 1 : ceil_div(whole_rows, ceil_div(whole_rows, target_.kernels.depthwise_rows));
+      compute_rows(data, {row, row + rows}, columns);
+      first += rows * columns.size();
+    }
+  }
+
+ private:
+  /// The rows are of one image.
+  void compute_rows(const LayerData& data, Range rows, Range columns) const {
+    const WindowAxis& down = geometry_.window[kRows];
+    DepthwiseRows w{.inputs = {},
+                    .outputs = {},
+                    .row_count = rows.size(),
+                    .stride = down.stride,
+                    .input_width = geometry_.input[kColumns],
+                    .first_input = geometry_.window[kColumns].position(columns.begin, 0),
+                    .input_stride = data.input.pixels.stride,
+                    .output_stride = data.output.pixels.stride,
+                    .extent = {columns.size(), geometry_.channels},
+                    .weights = data.weights,
+                    .bias = data.steps.bias,
+                    .bounds = data.steps.bounds};
+    const int64_t height = geometry_.input[kRows];
+    const int64_t item = rows.begin / geometry_.output[kRows];
+    const int64_t top = down.position(rows.begin - item * geometry_.output[kRows], 0);
+    for (int64_t y = std::max<int64_t>(top, 0); y < std::min(top + (rows.size() - 1) * down.stride + 3, height); ++y)
+      w.inputs[y - top] = data.input.row(item * height + y).as<float>().data;
+    for (int64_t i = 0; i < rows.size(); ++i)
+      w.outputs[i] = data.output.row(rows.begin + i).as<float>().row(columns.begin);
+    target_.kernels.depthwise_3x3(w);
+
+    for (int64_t i = 0; i < rows.size() && data.steps.program != nullptr; ++i) {
+      const TileSteps steps = data.steps.from((rows.begin + i) * data.output.width + columns.begin, 0);
+      steps.run_program(target_.kernels, {w.outputs[i], w.output_stride}, 0, w.extent);
+    }
+  }
+};
+
 }  // namespace
 
 std::unique_ptr<StripLayer> make_window_layer(const Target& target, const Stage& stage, const Geometry& geometry) {
+  if (Depthwise3x3Layer::suits(stage, geometry)) return std::make_unique<Depthwise3x3Layer>(target, geometry);
   return std::make_unique<WindowLayer>(target, stage, geometry);
 }
 

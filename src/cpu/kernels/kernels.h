@@ -88,6 +88,25 @@ struct WindowRow {
   int64_t group_size;
 };
 
+/// The same pixels of a few output rows of a 3 x 3 depthwise convolution, whose padding is at most one pixel wide.
+struct DepthwiseRows {
+  static constexpr int kMostRows = 4;
+
+  /// The input rows under them. The first and the last are null in the padding.
+  std::array<const float*, 2 * kMostRows + 1> inputs;
+  std::array<float*, kMostRows> outputs;
+  int64_t row_count;
+  int64_t stride;  ///< 1 or 2, along both axes.
+  int64_t input_width;
+  int64_t first_input;  ///< The column under the first pixel's first tap.
+  int64_t input_stride;
+  int64_t output_stride;
+  Extent extent;  ///< Pixels of one row by channels.
+  const float* weights;
+  const float* bias;
+  Bounds bounds;
+};
+
 /// Output run `i` is the sum of `taps` input runs, at `offsets[i * taps + tap]`, with weights likewise.
 struct Blend {
   const float* input;
@@ -203,6 +222,9 @@ struct Kernels {
   std::array<void (*)(const ElementwiseBlock&), static_cast<size_t>(Opcode::kCount)> elementwise;
 
   void (*depthwise)(const WindowRow&);
+  /// Takes up to `depthwise_rows` at once, and gives the same bits for any number.
+  void (*depthwise_3x3)(const DepthwiseRows&);
+  int64_t depthwise_rows;
   void (*max_pool)(const WindowRow&);
   void (*sum_pool)(const WindowRow&);
 
@@ -254,6 +276,7 @@ void add_attention_kernels(Isa isa, Kernels& kernels);
 void add_code_kernels(Isa isa, Kernels& kernels);
 void add_code_product_kernels(Isa isa, Kernels& kernels);
 void add_conversion_kernels(Isa isa, Kernels& kernels);
+void add_depthwise_kernels(Isa isa, Kernels& kernels);
 void add_elementwise_kernels(Isa isa, Kernels& kernels);
 void add_movement_kernels(Isa isa, Kernels& kernels);
 void add_narrow_product_kernels(Isa isa, Kernels& kernels);

@@ -122,50 +122,6 @@ HWY_INLINE void slide_block(const WindowRow& w, int64_t first_pixel) {
   });
 }
 
-/// The pixels from `first` to `end` of a 3 x 3 convolution at stride 1, all of whose taps lie inside the image. Its
-/// nine weights stay in registers along the row, and each column is loaded once.
-HWY_NOINLINE void slide_inside_3x3(const WindowRow& w, int64_t first, int64_t end) {
-  constexpr int64_t kPiece = 64;  // Keeps the lines that the channels share near.
-  const int64_t step = w.pixel_stride;
-  const int64_t output_step = w.output.stride;
-  const Vec low = splat(w.bounds.low);
-  const Vec high = splat(w.bounds.high);
-  for (; first < end; first += kPiece) {
-    const int64_t count = std::min(kPiece, end - first);
-    for_each_vector(w.extent.columns, [&](int64_t channel, auto lanes) RUNNEL_INLINE {
-      Vec weights[3][3];
-      const float* rows[3];
-      RUNNEL_UNROLL for (int r = 0; r < 3; ++r) {
-        rows[r] = w.rows[r] + (w.first_input + first) * step + channel;
-        RUNNEL_UNROLL for (int tap = 0; tap < 3; ++tap) weights[r][tap] =
-            lanes.load(w.weights + (3 * r + tap) * w.extent.columns + channel);
-      }
-      const Vec bias = w.bias != nullptr ? lanes.load(w.bias + channel) : zero();
-      Vec column[3];
-      const auto load_column = [&](int64_t at) RUNNEL_INLINE {
-        RUNNEL_UNROLL for (int r = 0; r < 3; ++r) column[r] = in_register(lanes.load(rows[r] + at));
-      };
-      const auto add_column = [&](int tap, Vec sum) RUNNEL_INLINE {
-        RUNNEL_UNROLL for (int r = 0; r < 3; ++r) sum = hn::MulAdd(column[r], weights[r][tap], sum);
-        return sum;
-      };
-      load_column(0);
-      Vec older = add_column(0, bias);
-      load_column(step);
-      older = add_column(1, older);
-      Vec newer = add_column(0, bias);
-      float* output = w.output.row(first) + channel;
-      for (int64_t at = 2 * step, left = count; left > 0; at += step, output += output_step, --left) {
-        load_column(at);
-        const Vec finished = add_column(2, older);
-        older = add_column(1, newer);
-        newer = add_column(0, bias);
-        lanes.store(clamp(finished, low, high), output);
-      }
-    });
-  }
-}
-
 template <class Taps, class Lanes = OwnLanes>
 void slide(const WindowRow& w) {
   const int64_t block_span = (kPixels - 1) * w.stride + (w.taps - 1) * w.dilation + 1;
@@ -176,33 +132,6 @@ void slide(const WindowRow& w) {
   }
 }
 
-/// The few pixels of such a row that have taps in the padding.
-void slide_edge(const WindowRow& w, int64_t first, int64_t end) {
-  for (int64_t pixel = first; pixel < end; ++pixel) {
-    const Columns<true> columns{w.first_input + pixel, w.input_width, w.pixel_stride};
-    for_each_vector(w.extent.columns, [&](int64_t channel, auto lanes) RUNNEL_INLINE {
-      Vec sum = w.bias != nullptr ? lanes.load(w.bias + channel) : zero();
-      RUNNEL_UNROLL for (int tap = 0; tap < 9; ++tap) {
-        if (!columns.has(tap % 3)) continue;
-        const Vec weight = lanes.load(w.weights + tap * w.extent.columns + channel);
-        sum = hn::MulAdd(lanes.load(columns.in(w.rows[tap / 3] + channel, tap % 3)), weight, sum);
-      }
-      lanes.store(clamp(sum, splat(w.bounds.low), splat(w.bounds.high)), w.output.row(pixel) + channel);
-    });
-  }
-}
-
-/// Which pixels this takes depends on the image alone and never on the piece, since it sums in another order.
-void slide_3x3(const WindowRow& w) {
-  constexpr int64_t kLeastWidth = 24;
-  if (w.row_count != 3 || w.window_rows[2] != 2 || w.input_width < kLeastWidth) return slide<FixedTaps<3, 1>>(w);
-  const int64_t first = std::clamp<int64_t>(-w.first_input, 0, w.extent.rows);
-  const int64_t end = std::clamp<int64_t>(w.input_width - 2 - w.first_input, first, w.extent.rows);
-  slide_inside_3x3(w, first, end);
-  slide_edge(w, 0, first);
-  slide_edge(w, end, w.extent.rows);
-}
-
 void depthwise(const WindowRow& w) {
   struct Variant {
     bool is_grouped;
@@ -211,7 +140,7 @@ void depthwise(const WindowRow& w) {
     void (*kernel)(const WindowRow&);
   };
   static constexpr auto kVariants = std::to_array<Variant>({
-      {false, 3, 1, slide_3x3},
+      {false, 3, 1, slide<FixedTaps<3, 1>>},
       {false, 3, 2, slide<FixedTaps<3, 2>>},
       {false, 5, 1, slide<FixedTaps<5, 1>>},
       {false, 5, 2, slide<FixedTaps<5, 2>>},
