@@ -12,6 +12,8 @@
 namespace runnel::cpu {
 namespace {
 
+using Form = Panels::Form;
+
 /// Weights that are computed are packed on each run, but their sizes must be known.
 bool has_sized_weights(const Node& node) {
   return is_float_work(node) && node.input(1).type().is_concrete() && product(node.input(1).shape()) != 0;
@@ -27,14 +29,15 @@ Wire product_chain(const Target& target, const Node& node, Stage stage, Wire mat
   const Dim rows = product(std::span(node.output().shape()).first(node.output().rank() - 1));
   // Scaling rows needs whole patches, and with few channels those cost more to gather than it saves.
   const bool has_few_channels = !stage.is_pointwise() && provably_less(stage.input_channels, 32 * stage.groups);
+  const int64_t columns = stage.channels.value() / stage.groups;
   stage.has_constant_weights = matrix.is_constant();
-  if (stage.has_constant_weights && !has_few_channels) {
-    stage.form = Panels::best_form(target, matrix.dim(1 - filter_axis).value(), stage.channels.value() / stage.groups);
-  }
-  if (stage.form == Panels::Form::kPlain ||
-      (stage.form == Panels::Form::kPaired && provably_less(rows, kFewRows + 1))) {
-    stage.form = Panels::plain_form(target, stage.run_length(), stage.channels.value() / stage.groups);
-  }
+  if (stage.has_constant_weights && !has_few_channels)
+    stage.form = Panels::best_form(target, matrix.dim(1 - filter_axis).value(), columns);
+  const bool is_scaled =
+      stage.form == Form::kScaled || (stage.form == Form::kPaired && !provably_less(rows, kFewRows + 1));
+  if (!is_scaled) stage.form = Panels::plain_form(target, stage.run_length(), columns);
+  if (stage.form == Form::kPlain && stage.has_constant_weights)
+    stage.form = Panels::unscaled_form(target, stage.run_length(), columns);
   const Wire narrow = pack_narrow(target, stage, matrix, filter_axis);
   return emit(Chain{&target, {stage}},
               {node.input(0), narrow ? narrow : pack_floats(target, stage, matrix, filter_axis)});

@@ -24,6 +24,7 @@ struct Format {
   std::string_view name;
   /// The steps of the depth that four bytes of a panel hold.
   int64_t depth_per_word = 1;
+  int64_t lanes_per_column = 1;
   /// Whether `a` holds codes.
   bool takes_codes = false;
   /// Whether the sums stay in registers to the end, so that the depth is one block.
@@ -53,6 +54,7 @@ struct Format {
 
 extern const Format kPlainFormat;
 extern const Format kColumnFormat;
+extern const Format kFoldedFormat;
 extern const Format kPairedFormat;
 extern const Format kScaledFormat;
 extern const Format kCodeFormat;

@@ -6,8 +6,9 @@
 
 namespace runnel::cpu {
 Panels::Panels(const Target& target, int64_t depth, int64_t columns, Form form, int64_t scale_depth)
-    : depth_(depth), columns_(columns), form_(form), scale_depth_(scale_depth), lanes_(target.kernels.lanes) {
+    : depth_(depth), columns_(columns), form_(form), scale_depth_(scale_depth) {
   const Format& format = format_of(form);
+  lanes_ = target.kernels.lanes / format.lanes_per_column;
   is_paired_ = format.may_pair && target.pairs_products;
   words_ = ceil_div(depth, format.depth_per_word);
   const int64_t vectors = ceil_div(columns, lanes_);
@@ -33,7 +34,15 @@ Panels::Form Panels::best_form(const Target& target, int64_t depth, int64_t colu
   if (target.rounds_products && depth >= 32 && columns >= 32 && depth * columns >= 4096) return Form::kScaled;
   // Balancing a row costs about what pairing saves on 24 columns, and finishing a tile what it saves on 16 of depth.
   const bool pays = target.pairs_products && depth >= 48 && columns >= 64 && depth * columns >= 8192;
-  return pays ? Form::kPaired : Form::kPlain;
+  return pays ? Form::kPaired : unscaled_form(target, depth, columns);
+}
+
+Panels::Form Panels::unscaled_form(const Target& target, int64_t run_length, int64_t columns) {
+  const int64_t lanes = target.kernels.lanes;
+  const bool saves_lanes = (columns - 1) % lanes < lanes / 2 && columns < 4 * lanes;
+  const bool folds =
+      target.kernels.multiply_folded != nullptr && run_length % 2 == 0 && (saves_lanes || columns <= lanes);
+  return folds ? Form::kFolded : Form::kPlain;
 }
 
 void copy_matrix(const Kernels& kernels, StridedMatrix from, Rows to, Extent extent) {

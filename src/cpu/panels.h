@@ -14,6 +14,8 @@ class Panels {
     kPlain,
     /// For very few columns, each of which lies on its own.
     kColumns,
+    /// For few columns and an even depth: two steps of it to a vector.
+    kFolded,
     /// For the paired kernel: narrower, scaled by powers of two along both axes.
     kPaired,
     /// For "fast" precision: int16.
@@ -36,12 +38,15 @@ class Panels {
   static Form plain_form(const Target& target, int64_t run_length, int64_t columns);
   /// The fastest form for constant weights that are each used on many rows.
   static Form best_form(const Target& target, int64_t depth, int64_t columns);
+  /// Of the plain and the folded form, the faster one for constant weights.
+  static Form unscaled_form(const Target& target, int64_t run_length, int64_t columns);
 
   Form form() const { return form_; }
   bool is_paired() const { return is_paired_; }
   int64_t depth() const { return depth_; }
   int64_t scale_depth() const { return scale_depth_; }
   int64_t words() const { return words_; }
+  /// The columns in one vector.
   int64_t lanes() const { return lanes_; }
   int64_t columns() const { return columns_; }
   int64_t padded_columns() const { return round_up(columns_, lanes_); }

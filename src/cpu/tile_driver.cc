@@ -60,9 +60,9 @@ void multiply_block(const Target& target, const Product& product, const Format& 
 }  // namespace
 
 const Format& format_of(Panels::Form form) {
-  static constexpr std::array kFormats = {&kPlainFormat,    &kColumnFormat,     &kPairedFormat,     &kScaledFormat,
-                                          &kCodeFormat,     &kOffsetCodeFormat, &kCodeColumnFormat, &kFloat16Format,
-                                          &kBfloat16Format, &kByteFormat,       &kNibbleFormat};
+  static constexpr std::array kFormats = {&kPlainFormat,   &kColumnFormat,   &kFoldedFormat,     &kPairedFormat,
+                                          &kScaledFormat,  &kCodeFormat,     &kOffsetCodeFormat, &kCodeColumnFormat,
+                                          &kFloat16Format, &kBfloat16Format, &kByteFormat,       &kNibbleFormat};
   return *kFormats[static_cast<size_t>(form)];
 }
 

@@ -19,7 +19,7 @@ class WinogradLayer final : public Layer {
         panels_(target, sizes_.depth, geometry.channels, Panels::best_form(target, sizes_.depth, geometry.channels)),
         band_panels_(std::max<int64_t>(1, kBandColumns / panels_.width_of(0))),
         input_stride_(sizes_.depth - geometry.input_channels + round_up(geometry.input_channels, target.kernels.lanes)),
-        band_stride_(std::min(kBandColumns, panels_.padded_columns())),
+        band_stride_(std::min(kBandColumns, round_up(geometry.channels, target.kernels.lanes))),
         is_resident_(sizes_.points * panels_.size() <= target.cache_floats * 3 / 8) {
     // A block's transformed inputs and one band's products should stay in the cache. Each block streams all the
     // weights, though, which takes as long as multiplying them by some 16 tiles.
@@ -49,7 +49,8 @@ class WinogradLayer final : public Layer {
 
       // Each point's matrix is made where it will lie, if it fits there, and packed from a copy.
       const int64_t floats = sizes_.depth * geometry_.channels;
-      const int64_t room = floats + (geometry_.channels % panels_.lanes() != 0 ? panels_.lanes() : 0);
+      const int64_t lanes = target_.kernels.lanes;
+      const int64_t room = floats + (geometry_.channels % lanes != 0 ? lanes : 0);
       Tensor result = Tensor::empty(DType::kFloat32, {sizes_.points, panels_.size()});
       const Tensor made = panels_.size() >= room ? result : Tensor::empty(DType::kFloat32, {sizes_.points, room});
       tiles_->transform_filters(filters.data<float>(), rows_of(made));

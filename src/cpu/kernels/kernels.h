@@ -200,6 +200,8 @@ struct Kernels {
   void (*multiply_panel)(const PanelProduct&);
   /// Where `b` is [columns, depth].
   void (*multiply_columns)(const PanelProduct&);
+  /// Where a vector of `b` holds two steps of the depth for each of its columns. Null where vectors are short.
+  void (*multiply_folded)(const PanelProduct&);
   /// For panels of up to kPairedVectors. Null where the instruction set has no processors on which it pays.
   void (*multiply_paired)(const PanelProduct&);
   void (*balance_rows)(const BalanceRows&);

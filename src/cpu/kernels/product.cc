@@ -11,6 +11,14 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
 namespace {
 
+/// The sums of neighbouring lanes, of `low` and then of `high`.
+template <class V>
+HWY_INLINE V add_neighbours(V low, V high) {
+  return ConcatEven(hn::DFromV<V>(), high, low) + ConcatOdd(hn::DFromV<V>(), high, low);
+}
+
+/// With `kSteps` of 2, the weights are folded: the even lanes take one step of the depth and the odd ones the next.
+template <int kSteps>
 struct PlainKernel {
   // A tile keeps its sums, one row of the panel and one element of `a` in registers: 6 x 4 + 4 + 1 of 32, or
   // 6 x 2 + 2 + 1 of 16. Narrower panels take more rows, so that enough sums are in flight.
@@ -18,26 +26,42 @@ struct PlainKernel {
   static constexpr int tile_rows(int vectors) { return vectors == kMostVectors ? 6 : 8; }
 
   /// Enough for two tiles to fetch a whole panel.
-  static constexpr int64_t lookaheads(int vectors, int64_t depth) { return depth * ceil_div(vectors * kLanes, 32); }
+  static constexpr int64_t lookaheads(int vectors, int64_t depth) {
+    return depth / kSteps * ceil_div(vectors * kLanes, 32);
+  }
+
+  template <int kVectors>
+  static HWY_INLINE Vec unfolded(const Vec (&sums)[kVectors], int v) {
+    if constexpr (kSteps == 1) {
+      return sums[v];
+    } else {
+      return add_neighbours(sums[2 * v], sums[std::min(2 * v + 1, kVectors - 1)]);
+    }
+  }
 
   template <int kRows, int kVectors>
   static HWY_NOINLINE void multiply(const PanelProduct& p, Range rows, Lookahead& lookahead) {
+    constexpr int kResults = ceil_div(kVectors, kSteps);
     Lookahead ahead = lookahead;
     const int64_t run_length = p.run_length;
     for (int64_t first_row = rows.begin; first_row < rows.end; first_row += kRows) {
-      prefetch_tile<kRows, kVectors>(p, first_row);
+      prefetch_tile<kRows, kResults>(p, first_row);
       Vec sums[kRows][kVectors];
       RUNNEL_UNROLL for (auto& row : sums) { RUNNEL_UNROLL for (Vec& sum : row) sum = zero(); }
       const RowPointers<kRows> a(p.a.as<float>().from(first_row));
       const float* b = p.b;
       for (const int64_t start : p.runs) {
-        for (int64_t k = start; k < start + run_length; ++k, b += kVectors * kLanes) {
+        for (int64_t k = start; k < start + run_length; k += kSteps, b += kVectors * kLanes) {
           keep_in_one_register(k);
-          ahead.advance<kRows, lookaheads(kVectors, 1)>(b, kVectors * kLanes);
-          add_products(a, k, b, sums);
+          ahead.advance<kRows, lookaheads(kVectors, kSteps)>(b, kVectors * kLanes);
+          add_products<kSteps>(a, k, b, sums);
         }
       }
-      finish_tile(p, first_row, sums);
+      Vec results[kRows][kResults];
+      RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+        RUNNEL_UNROLL for (int v = 0; v < kResults; ++v) results[r][v] = unfolded(sums[r], v);
+      }
+      finish_tile(p, first_row, results);
     }
     lookahead = ahead;
   }
@@ -80,9 +104,12 @@ void multiply_columns(const PanelProduct& given) {
 void add_product_kernels(Kernels& kernels) {
   kernels.multiply_columns = multiply_columns;
   kernels.lanes = kLanes;
-  kernels.panel_vectors = PlainKernel::kMostVectors;
-  kernels.tile_rows = PlainKernel::tile_rows(PlainKernel::kMostVectors);
-  kernels.multiply_panel = Tiling<PlainKernel>::run;
+  kernels.panel_vectors = kPanelVectors;
+  kernels.tile_rows = PlainKernel<1>::tile_rows(kPanelVectors);
+  kernels.multiply_panel = Tiling<PlainKernel<1>>::run;
+#if HWY_TARGET == HWY_AVX3
+  kernels.multiply_folded = Tiling<PlainKernel<2>, kLanes / 2>::run;
+#endif
 }
 
 }  // namespace

@@ -73,13 +73,25 @@ struct RowPointers {
   HWY_INLINE const T* row(int r) const { return rows[r]; }
 };
 
-/// One plain step of the depth: column `k` of `a` times the row of the panel at `b`.
-template <int kRows, int kVectors>
+/// Repeats one float, or two neighbours, across a vector.
+template <int kCount>
+HWY_INLINE Vec repeat(const float* from) {
+  if constexpr (kCount == 1) {
+    return splat(*from);
+  } else {
+    std::conditional_t<kCount == 2, double, void> pair = 0;
+    std::memcpy(&pair, from, sizeof(pair));
+    return hn::BitCast(kTag, hn::Set(hn::Repartition<decltype(pair), Tag>(), pair));
+  }
+}
+
+/// One plain step of the depth, or two folded ones: column `k` of `a` times the row of the panel at `b`.
+template <int kSteps = 1, int kRows, int kVectors>
 HWY_INLINE void add_products(const RowPointers<kRows>& a, int64_t k, const float* b, Vec (&sums)[kRows][kVectors]) {
   Vec weights[kVectors];
   RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Whole::load(b + v * kLanes);
   RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
-    const Vec x = splat(a.row(r)[k]);
+    const Vec x = repeat<kSteps>(a.row(r) + k);
     RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
   }
 }
@@ -121,7 +133,7 @@ HWY_INLINE void finish_tile(const PanelProduct& p, int64_t first_row, Vec (&sums
 
 /// Runs a micro-kernel over all the rows of a product. `Kernel` has kMostVectors, tile_rows(vectors),
 /// lookaheads(vectors, depth) for how often one tile advances the lookahead, and multiply<rows, vectors>.
-template <class Kernel>
+template <class Kernel, int64_t kVectorColumns = kLanes>
 class Tiling {
  public:
   static void run(const PanelProduct& p) {
@@ -129,7 +141,7 @@ class Tiling {
     static constexpr std::array kHeights = {Kernel::tile_rows(1), Kernel::tile_rows(2), Kernel::tile_rows(3),
                                             Kernel::tile_rows(4)};
     constexpr int64_t kLine = 64;
-    const auto vectors = static_cast<int>(ceil_div(p.extent.columns, kLanes));
+    const auto vectors = static_cast<int>(ceil_div(p.extent.columns, kVectorColumns));
 
     // Tiles of two neighbouring heights, since a last tile of one or two rows would run far below the peak.
     const int64_t most_rows = kHeights[vectors - 1];
