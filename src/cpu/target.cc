@@ -32,7 +32,7 @@ const Target& target_for(Isa isa, Precision precision) {
     for (int index = 0; index < kIsaCount; ++index) {
       const auto each = static_cast<Isa>(index);
       const Kernels& kernels = kernels_for(each);
-      for (const bool rounds : {false, kernels.multiply_int16 != nullptr}) {
+      for (const bool rounds : {false, kernels.int16[0].multiply != nullptr}) {
         targets.push_back({kernels, second_level_floats(), pairs_products(each), rounds});
       }
     }

@@ -7,10 +7,14 @@
 namespace runnel::cpu {
 namespace {
 
-/// An odd number of cache lines, so that the rows of a tile use all the cache's sets.
-int64_t scaled_stride(const Panels& panels) {
-  return round_up((panels.is_paired() ? panels.depth_of(0) : panels.words_of(0)).size(), 32) + 16;
+/// Of one block of a row, as the kernel reads it.
+int64_t row_floats(const Panels& panels) {
+  const bool is_widened = format_of(panels.form()).for_few_rows != nullptr;
+  return (is_widened ? panels.depth_of(0) : panels.words_of(0)).size();
 }
+
+/// An odd number of cache lines, so that the rows of a tile use all the cache's sets.
+int64_t scaled_stride(const Panels& panels) { return round_up(row_floats(panels), 32) + 16; }
 
 void multiply_block(const Target& target, const Product& product, const Format& format, int64_t block, Range words,
                     Range which, const TileSteps& steps) {
@@ -137,8 +141,7 @@ int64_t rows_per_block(const Target& target, const Panels& panels) {
   const Format& format = format_of(panels.form());
   const bool is_widened = format.for_few_rows != nullptr;
   if (stays_in_cache(target, panels) && !is_widened) return panels.words() <= 64 ? 4 * kGrain : 2 * kGrain;
-  const int64_t row_floats = (is_widened ? panels.depth_of(0) : panels.words_of(0)).size();
-  return std::max(2 * kGrain, round_up(target.cache_floats * 3 / 8 / row_floats, kGrain));
+  return std::max(2 * kGrain, round_up(target.cache_floats * 3 / 8 / row_floats(panels), kGrain));
 }
 
 ProductGrid::ProductGrid(int64_t rows, int64_t block_rows, int64_t row_grain, const Panels& panels, int threads,

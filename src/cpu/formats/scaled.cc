@@ -1,5 +1,5 @@
-// Weights for "fast" precision: int16, two steps of the depth to a word, followed by a scale for each block of the
-// depth and each column.
+// Weights for "fast" precision: int16, two steps of the depth to a word, followed by a scale and a pair sum for each
+// block of the depth and each column.
 #include <algorithm>
 #include <cstring>
 #include <vector>
@@ -14,6 +14,15 @@ RowsOf<Float> scales_of(const Panels& panels, Float* packed) {
   return {packed + panels.body_size(), panels.padded_columns()};
 }
 
+template <class Float>
+RowsOf<Float> pair_sums_of(const Panels& panels, Float* packed) {
+  return scales_of(panels, packed).from(panels.blocks());
+}
+
+const Int16Kernels& kernels_of(const Kernels& kernels, const Panels& panels) {
+  return kernels.int16[panels.is_paired() ? 1 : 0];
+}
+
 void pack_scaled(const Kernels& kernels, StridedMatrix matrix, const Panels& panels, float* packed) {
   std::fill(packed + panels.offset_of(panels.count() - 1), packed + panels.size(), 0);
   std::vector<float> copy(panels.width_of(0) * panels.depth());
@@ -25,10 +34,12 @@ void pack_scaled(const Kernels& kernels, StridedMatrix matrix, const Panels& pan
     for (int64_t block = 0; block < panels.blocks(); ++block) {
       const Range words = panels.words_of(block);
       const Rows part = columns.from(0, panels.depth_of(block).begin);
-      kernels.scale_to_int16({part, part, {count, panels.depth_of(block).size()}, facts.data()});
+      kernels_of(kernels, panels).scale({part, part, {count, panels.depth_of(block).size()}, facts.data()});
       kernels.transpose(part, to.from(words.begin), {count, words.size()});
-      std::ranges::transform(std::span(facts).first(count), scales_of(panels, packed).row(block) + first,
-                             &RowFacts::scale);
+      for (int64_t n = 0; n < count; ++n) {
+        scales_of(panels, packed).row(block)[first + n] = facts[n].scale;
+        pair_sums_of(panels, packed).row(block)[first + n] = facts[n].pair_sum;
+      }
     }
   });
 }
@@ -49,13 +60,15 @@ void unpack_scaled(const Panels& panels, const float* packed, float* matrix) {
   });
 }
 
-void scale_rows(const Target& target, const Product& /*product*/, int64_t /*block*/, const ScaleRows& rows) {
-  target.kernels.scale_to_int16(rows);
+void scale_rows(const Target& target, const Product& product, int64_t /*block*/, const ScaleRows& rows) {
+  kernels_of(target.kernels, product.panels).scale(rows);
 }
 
 void multiply_scaled(BlockProduct& work, int64_t first_column) {
-  work.panel.scales = scales_of(work.product.panels, work.product.packed).row(work.block) + first_column;
-  work.target.kernels.multiply_int16(work.panel);
+  const Panels& panels = work.product.panels;
+  work.panel.scales = scales_of(panels, work.product.packed).row(work.block) + first_column;
+  work.panel.column_pair_sums = pair_sums_of(panels, work.product.packed).row(work.block) + first_column;
+  kernels_of(work.target.kernels, panels).multiply(work.panel);
 }
 
 }  // namespace
@@ -63,8 +76,9 @@ void multiply_scaled(BlockProduct& work, int64_t first_column) {
 const Format kScaledFormat = {
     .name = "int16",
     .depth_per_word = 2,
-    .time_share = 0.55,
-    .trailer_floats = [](const Panels& panels) { return panels.blocks() * panels.padded_columns(); },
+    .may_pair = true,
+    .time_share = 0.45,
+    .trailer_floats = [](const Panels& panels) { return 2 * panels.blocks() * panels.padded_columns(); },
     .pack = pack_scaled,
     .unpack = unpack_scaled,
     .scratch_floats = scaled_rows_floats,

@@ -78,7 +78,7 @@ struct NativeDot {
 
 #if HWY_TARGET == HWY_AVX3
   static HWY_INLINE void add_pairs(Ints& sums, Ints a, Ints b) {
-    asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+    asm volatile("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
   }
 #elif HWY_TARGET == HWY_AVX2
   static HWY_INLINE void add_pairs(Ints& sums, Ints a, Ints b) {

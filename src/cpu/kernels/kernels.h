@@ -205,9 +205,8 @@ struct Kernels {
   /// For panels of up to kPairedVectors. Null where the instruction set has no processors on which it pays.
   void (*multiply_paired)(const PanelProduct&);
   void (*balance_rows)(const BalanceRows&);
-  /// Two steps of the depth to a word. Null where it would be no faster than floats.
-  void (*multiply_int16)(const PanelProduct&);
-  void (*scale_to_int16)(const ScaleRows&);
+  /// For processors that do not pair products, and for those that do. Null where floats would be as fast.
+  std::array<Int16Kernels, 2> int16;
   /// For float16, bfloat16, and codes of 8 and 4 bits. Null where the processor cannot convert.
   std::array<NarrowKernels, 4> narrow;
   /// Of codes and int8 weights, four steps of the depth to a word. The sums are exact, and the results the same on

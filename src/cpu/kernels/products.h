@@ -10,8 +10,10 @@ namespace runnel::cpu {
 
 /// What a product knows of a row of `a` that has been scaled for it.
 struct RowFacts {
-  float pair_sum;  ///< Of a[k] * a[k + 1], over each whole triple of the depth that starts at k.
-  float scale;     ///< Undoes the scaling. It is 0 for a row that was left as it was, and must be multiplied plainly.
+  /// Of a[k] * a[k + 1], over each whole triple of the words that starts at k. For int16, it has the bits of an int32.
+  float pair_sum;
+  /// Undoes the scaling. It is 0 for a row that was left as it was, and must be multiplied plainly.
+  float scale;
 };
 
 /// How a product of codes stores its result: as the int32 sums themselves, as float32, or rounded to uint8 codes.
@@ -107,6 +109,12 @@ struct ScaleRows {
 struct BalanceRows : ScaleRows {
   const float* factors;       ///< Like the next, readable up to a whole vector.
   const float* pair_factors;  ///< factors[k + 1] where a whole triple starts at k, else 0.
+};
+
+/// For panels of up to two vectors, with two steps of the depth to a word.
+struct Int16Kernels {
+  void (*scale)(const ScaleRows&);
+  void (*multiply)(const PanelProduct&);
 };
 
 /// For panels of up to two vectors.
