@@ -39,7 +39,7 @@ std::shared_ptr<const Graph> fuse_for(const Target& target, std::shared_ptr<cons
   if (is_quantized) apply({code_rules()});
   graph = optimize(std::move(graph), /*widen_halves=*/true);
   if (is_quantized) apply({simplifying_rules(), code_rules()});
-  if (has_one_of<OverlapAdd>(*graph)) apply({overlap_rules(), simplifying_rules()});
+  if (has_one_of<OverlapAdd>(*graph)) apply({overlap_rules(), simplifying_rules(), folding_rules()});
 
   // What registers can do to a tile is claimed first, and the rest becomes programs, which are fused whole.
   apply(

@@ -31,7 +31,8 @@ Panels::Form Panels::plain_form(const Target& target, int64_t run_length, int64_
 }
 
 Panels::Form Panels::best_form(const Target& target, int64_t depth, int64_t columns) {
-  if (target.rounds_products && depth >= 32 && columns >= 32 && depth * columns >= 4096) return Form::kScaled;
+  // Scaling a row to int16 costs about what that saves on 12 columns, and on 2,048 multiplies besides.
+  if (target.rounds_products && depth >= 24 && depth * (columns - 12) >= 2048) return Form::kScaled;
   // Balancing a row costs about what pairing saves on 24 columns, and finishing a tile what it saves on 16 of depth.
   const bool pays = target.pairs_products && depth >= 48 && columns >= 64 && depth * columns >= 8192;
   return pays ? Form::kPaired : unscaled_form(target, depth, columns);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cpu/agreement.h"
+#include "cpu/kernels/kernels.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 
@@ -99,6 +100,29 @@ TEST(CpuConv, TakesFewChannels) {
     return with_random_steps(e, convolve(e, move_axis(planes, 1, -1), window, e.random.integer(1, 70)));
   };
   expect_agreement_on_seeds(30, build, kNearOne);
+}
+
+TEST(CpuConv, SlidesThreeByThreeAlongSeveralRows) {
+  const auto build = [](Example& e) {
+    const int64_t stride = e.random.size(2);
+    const auto axis = [&] {
+      return WindowAxis{
+          .size = 3, .stride = stride, .pad_before = e.random.integer(0, 1), .pad_after = e.random.integer(0, 1)};
+    };
+    const int64_t channels = e.random.size(50);
+    const Wire x = e.input({e.random.size(2), 2 + e.random.size(14), 2 + e.random.size(140), channels});
+    return unary(UnaryKind::kTanh, convolve(e, x, {axis(), axis()}, channels, channels) + e.weights({channels}));
+  };
+  EXPECT_THAT(expect_agreement_on_seeds(40, build, kNearOne), HasSubstr("depthwise"));
+}
+
+TEST(CpuConv, FoldsFewColumnsWhereVectorsAreLong) {
+  const auto build = [](Example& e) {
+    const Wire x = e.input({1, e.random.size(12), e.random.size(30), 2 * e.random.size(20)});
+    return convolve(e, x, square_window(e.random.pick({1, 1, 3})), e.random.size(56));
+  };
+  const bool has_long_vectors = cpu::kernels_for(cpu::supported_isas().back()).lanes == 16;
+  EXPECT_EQ(expect_agreement_on_seeds(40, build).find("folded") != std::string::npos, has_long_vectors);
 }
 
 TEST(CpuConv, IsDepthwiseWithAnyMultiplier) {
@@ -262,6 +286,21 @@ TEST(CpuOverlapAdd, BecomesAConvolutionWherePatchesAreWholeStrides) {
     return emit(OverlapAdd{window}, {patches, e.graph->sizes(sizes)});
   };
   EXPECT_THAT(expect_agreement_on_seeds(30, build), testing::Not(HasSubstr("verlap")));
+}
+
+TEST(CpuOverlapAdd, LeavesNormsAndActivationsToTheConvolution) {
+  const auto build = [](Example& e) {
+    const int64_t stride = e.random.integer(2, 3);
+    const WindowAxis axis{.size = stride * e.random.size(2), .stride = stride};
+    const int64_t channels = e.random.size(20);
+    const Wire patches = convolve(e, e.input({2, 6, 6, 8}), Window(2), axis.size * axis.size * channels);
+    const Dim size = 5 * stride + axis.size - e.random.integer(0, 1);
+    const Wire y = emit(OverlapAdd{{axis, axis}}, {patches, e.graph->sizes({size, size})});
+    return unary(UnaryKind::kTanh, (y + e.weights({channels})) * e.weights({channels}) + e.weights({channels}));
+  };
+  const std::string kernels = expect_agreement_on_seeds(20, build);
+  EXPECT_THAT(kernels, HasSubstr("tanh ["));
+  EXPECT_THAT(kernels, testing::Not(HasSubstr("multiply")));
 }
 
 TEST(CpuOverlapAdd, SumsPatchesOfAnyWindow) {
