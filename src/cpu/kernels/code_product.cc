@@ -31,6 +31,74 @@ HWY_INLINE Vec fused(Vec a, Vec b, Vec addend) {
 #endif
 }
 
+/// Gives `sums * scales + bias`.
+template <int kVectors>
+struct Scaling {
+  Vec scales[kVectors];
+  Vec bias[kVectors];
+
+  HWY_INLINE explicit Scaling(const PanelProduct& p) {
+    const PanelColumns<kVectors> columns(p);
+    RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
+      scales[v] = p.scales != nullptr ? columns.load(p.scales, v) : splat(1);
+      bias[v] = p.bias != nullptr ? columns.load(p.bias, v) : zero();
+    }
+  }
+
+  HWY_INLINE Vec operator()(Ints sums, int v) const { return fused(to_floats(sums), scales[v], bias[v]); }
+};
+
+/// Narrow rows are rounded several at a time, to fill a vector of bytes.
+template <int kVectors>
+constexpr int kRowsTogether = 4 / kVectors;
+
+/// Stores as codes what `steps(row, vector)` gives for that many rows, or for those of them within the extent.
+template <int kVectors>
+HWY_INLINE void round_rows(const ByteRounding& round, CodeRows to, Extent extent, const auto& steps) {
+  constexpr int kTogether = kRowsTogether<kVectors>;
+  Vec values[4];
+  RUNNEL_UNROLL for (int i = 0; i < kTogether * kVectors; ++i) values[i] = steps(i / kVectors, i % kVectors);
+  if (kVectors == 3) values[3] = values[2];
+  round.store<kTogether>(values, to, {std::min<int64_t>(kTogether, extent.rows), extent.columns});
+}
+
+/// The commonest way to finish, which is quick enough for a trip through memory to show.
+template <int kVectors>
+class TileRounding {
+ public:
+  // Not inlined, so that it waits in memory and leaves the registers to the sums.
+  HWY_NOINLINE explicit TileRounding(const PanelProduct& p)
+      : suits_(p.sums.encoding->dtype == DType::kUint8 && p.addend.data == nullptr),
+        scaled_(p),
+        round_(suits_ ? p.bounds : Bounds{0, 0}, p.sums.encoding->zero_point),
+        c_(p.c.as<uint8_t>()),
+        columns_(p.extent.columns) {}
+
+  bool suits() const { return suits_; }
+
+  template <int kRows>
+  HWY_INLINE void finish(int64_t first_row, const Ints (&sums)[kRows][kVectors]) const {
+    finish_from<0>(c_.from(first_row), columns_, sums);
+  }
+
+ private:
+  // A recursion, since GCC unrolls a loop too late to keep the sums in registers.
+  template <int kFirst, int kRows>
+  HWY_INLINE void finish_from(CodeRows c, int64_t columns, const Ints (&sums)[kRows][kVectors]) const {
+    round_rows<kVectors>(round_, c, {kRows - kFirst, columns}, [&](int r, int v) RUNNEL_INLINE {
+      return scaled_(sums[kFirst + r < kRows ? kFirst + r : kFirst][v], v);
+    });
+    constexpr int kStep = kRowsTogether<kVectors>;
+    if constexpr (kFirst + kStep < kRows) finish_from<kFirst + kStep>({c.row(kStep), c.stride}, columns, sums);
+  }
+
+  bool suits_;
+  Scaling<kVectors> scaled_;
+  ByteRounding round_;
+  CodeRows c_;
+  int64_t columns_;
+};
+
 /// Sums that wait in memory to be finished. The finishing code is then compiled once for each width, not for each tile.
 template <int kVectors>
 class PendingSums {
@@ -50,7 +118,6 @@ class PendingSums {
   bool are_enough() const { return rows_.size() * kVectors >= kEnough; }
 
   HWY_NOINLINE void finish(const PanelProduct& p) {
-    if (p.sums.zero_points.stride != 0 || p.row_sums != nullptr) take_out_row_terms(p);
     switch (p.sums.encoding->dtype) {
       case DType::kInt32: store_sums(p); break;
       case DType::kFloat32: store_floats(p); break;
@@ -76,35 +143,6 @@ class PendingSums {
     }
   }
 
-  /// Gives `sums * scales + bias`.
-  struct Scaling {
-    Vec scales[kVectors];
-    Vec bias[kVectors];
-
-    HWY_INLINE explicit Scaling(const PanelProduct& p) {
-      const PanelColumns<kVectors> columns(p);
-      RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-        scales[v] = p.scales != nullptr ? columns.load(p.scales, v) : splat(1);
-        bias[v] = p.bias != nullptr ? columns.load(p.bias, v) : zero();
-      }
-    }
-
-    HWY_INLINE Vec operator()(Ints sums, int v) const { return fused(to_floats(sums), scales[v], bias[v]); }
-  };
-
-  /// The sums started out with the first row's zero point.
-  HWY_INLINE void take_out_row_terms(const PanelProduct& p) {
-    const ConstCodeRows zero_points = p.sums.zero_points;
-    for_each(p, [&](int64_t r, int v, auto /*lanes*/) RUNNEL_INLINE {
-      const auto column = [&](const int32_t* values) RUNNEL_INLINE { return hn::LoadU(kIntTag, values + v * kLanes); };
-      Ints sums = sums_at(r, v);
-      if (zero_points.stride != 0)
-        sums = sums - column(p.column_sums) * splat_int(*zero_points.row(r) - *zero_points.data);
-      if (p.row_sums != nullptr) sums = sums - column(p.column_zero_points) * splat_int(p.row_sums[r]);
-      hn::Store(sums, kIntTag, row(r) + v * kLanes);
-    });
-  }
-
   HWY_INLINE void store_sums(const PanelProduct& p) {
     const auto c = p.c.as<int32_t>();
     for_each(p, [&](int64_t r, int v, auto lanes)
@@ -114,7 +152,7 @@ class PendingSums {
   HWY_INLINE void store_floats(const PanelProduct& p) {
     const Rows c = p.c.as<float>();
     const Rows addend = p.addend.as<float>();
-    const Scaling scaled(p);
+    const Scaling<kVectors> scaled(p);
     const Vec low = splat(p.bounds.low);
     const Vec high = splat(p.bounds.high);
     for_each(p, [&](int64_t r, int v, auto lanes) RUNNEL_INLINE {
@@ -124,29 +162,24 @@ class PendingSums {
     });
   }
 
-  /// Stores what `steps(sums, row, vector)` gives as codes. Narrow rows go several at a time, to fill a vector of
-  /// bytes.
+  /// Stores what `steps(sums, row, vector)` gives as codes.
   template <class Steps>
   HWY_INLINE void store_codes_of(const PanelProduct& p, Bounds bounds, const Steps& steps) {
-    constexpr int kTogether = 4 / kVectors;
     const CodeRows c = p.c.as<uint8_t>();
     const int64_t columns = p.extent.columns;
     const Range rows = rows_;
     const ByteRounding round(bounds, p.sums.encoding->zero_point);
-    for (int64_t r = rows.begin; r < rows.end; r += kTogether) {
-      Vec values[4];
-      RUNNEL_UNROLL for (int i = 0; i < kTogether * kVectors; ++i) {
-        const int64_t own = i < kVectors ? r : std::min(r + i / kVectors, rows.end - 1);
-        values[i] = steps(hn::Load(kIntTag, sums_ + ((own - rows.begin) * kVectors + i % kVectors) * kLanes), own,
-                          i % kVectors);
-      }
-      if (kVectors == 3) values[3] = values[2];
-      round.store<kTogether>(values, c.from(r), {std::min<int64_t>(kTogether, rows.end - r), columns});
+    for (int64_t first = rows.begin; first < rows.end; first += kRowsTogether<kVectors>) {
+      const int32_t* sums = sums_ + (first - rows.begin) * kVectors * kLanes;
+      round_rows<kVectors>(round, c.from(first), {rows.end - first, columns}, [&](int wanted, int v) RUNNEL_INLINE {
+        const int64_t r = wanted == 0 || first + wanted >= rows.end ? 0 : wanted;
+        return steps(hn::Load(kIntTag, sums + (r * kVectors + v) * kLanes), first + r, v);
+      });
     }
   }
 
   HWY_INLINE void store_rounded(const PanelProduct& p) {
-    const Scaling scaled(p);
+    const Scaling<kVectors> scaled(p);
     store_codes_of(p, p.bounds, [&](Ints sums, int64_t /*r*/, int v) RUNNEL_INLINE { return scaled(sums, v); });
   }
 
@@ -154,7 +187,7 @@ class PendingSums {
     const CodeRows addend = p.addend.as<uint8_t>();
     const Encoding::Residual& residual = p.sums.encoding->residual;
     const Part last = PanelColumns<kVectors>(p).last;
-    const Scaling scaled(p);
+    const Scaling<kVectors> scaled(p);
     const Rounding round_own(p.bounds, 0);
     const Vec own_scale = splat(residual.own_scale);
     const Vec addend_scale = splat(residual.addend.scale);
@@ -207,6 +240,22 @@ struct CodeKernel {
     RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[0][v] = sums[0][v] + odd[0][v];
   }
 
+  /// The sums start out with the first row's zero point, and with none for the weights.
+  template <int kRows, int kVectors>
+  static HWY_INLINE void take_out_row_terms(const PanelProduct& p, int64_t first_row, Ints (&sums)[kRows][kVectors]) {
+    const auto take_out = [&](const int32_t* by_column, const auto& by_row) RUNNEL_INLINE {
+      RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Ints factor = splat_int(by_row(first_row + r));
+        RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
+            sums[r][v] - load_ints(by_column + v * kLanes, Whole{}) * factor;
+      }
+    };
+    if (const ConstCodeRows zero_points = p.sums.zero_points; zero_points.stride != 0)
+      take_out(p.column_sums, [&](int64_t row) { return *zero_points.row(row) - *zero_points.data; });
+    if (!kByColumn && p.row_sums != nullptr)
+      take_out(p.column_zero_points, [&](int64_t row) { return p.row_sums[row]; });
+  }
+
   template <int kRows, int kVectors>
   static HWY_NOINLINE void multiply(const PanelProduct& p, Range rows, Lookahead& lookahead) {
     const PanelColumns<kVectors> columns(p);
@@ -220,6 +269,7 @@ struct CodeKernel {
 
     Lookahead ahead = lookahead;
     PendingSums<kVectors> pending(rows.begin);
+    const TileRounding<kVectors> rounding(p);
     const int64_t run_bytes = kByColumn ? kWord : p.run_length * kWord;
     for (int64_t first_row = rows.begin; first_row < rows.end; first_row += kRows) {
       if (!kByColumn) prefetch_tile<kRows, ceil_div(kVectors, kWord)>(p, first_row);
@@ -227,6 +277,7 @@ struct CodeKernel {
       RUNNEL_UNROLL for (auto& row : sums) {
         RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) row[v] = hn::Load(kIntTag, starts[v]);
       }
+      take_out_row_terms(p, first_row, sums);
       const RowPointers<kRows, uint8_t> a(p.a.as<const uint8_t>().from(first_row));
       const float* b = p.b;
       for (const int64_t start : p.runs) {
@@ -237,6 +288,10 @@ struct CodeKernel {
           if (!kByColumn) ahead.advance<kRows, lookaheads(kVectors, 1)>(b, kVectors * kLanes);
           add_products(a, k, b, sums);
         }
+      }
+      if (Dot::kRegistersEach == 1 && rounding.suits()) {
+        rounding.finish(first_row, sums);
+        continue;
       }
       pending.add(sums);
       if (pending.are_enough() || first_row + kRows == rows.end) pending.finish(p);
