@@ -62,9 +62,18 @@ void widen_and_multiply(BlockProduct& work, int64_t first_column) {
     widening.row_factors = balance.inverse_factors;
     widening.column_factors = balance.inverse_scales + first_column;
   }
-  narrow_kernels(work.target.kernels, panels.form())->widen(widening);
+  const NarrowKernels& kernels = *narrow_kernels(work.target.kernels, panels.form());
   work.panel.b = widening.to;
-  kPairedFormat.multiply_panel(work, first_column);
+  const bool is_all_paired = work.panel.row_facts != nullptr && !work.has_plain_rows;
+  if (kernels.multiply_paired == nullptr || !is_all_paired || work.product.rows <= kFewRows ||
+      widening.width == panels.lanes()) {
+    kernels.widen(widening);
+    return kPairedFormat.multiply_panel(work, first_column);
+  }
+  aim_at_balance(work, first_column);
+  work.panel.widening = &widening;
+  kernels.multiply_paired(work.panel);
+  work.panel.widening = nullptr;
 }
 
 void prepare_few_rows(BlockProduct& work) {

@@ -190,9 +190,7 @@ void multiply_paired(BlockProduct& work, int64_t first_column) {
   const Kernels& kernels = work.target.kernels;
   PanelProduct& p = work.panel;
   if (p.row_facts == nullptr) return kernels.multiply_panel(p);
-  const Balance<const float> balance(work.product.panels, work.product.packed);
-  p.scales = balance.scales + first_column;
-  p.column_pair_sums = balance.pair_sums.row(work.block) + first_column;
+  aim_at_balance(work, first_column);
   work.has_plain_rows ? multiply_mixed_rows(kernels, p) : kernels.multiply_paired(p);
 }
 
@@ -213,6 +211,12 @@ const Format kPairedFormat = {
 
 void balance(const Kernels& kernels, const Panels& panels, float* packed, FunctionRef<Rows(int64_t)> weights_of) {
   Balancer(kernels, panels, packed, weights_of).run();
+}
+
+void aim_at_balance(BlockProduct& work, int64_t first_column) {
+  const Balance<const float> balance(work.product.panels, work.product.packed);
+  work.panel.scales = balance.scales + first_column;
+  work.panel.column_pair_sums = balance.pair_sums.row(work.block) + first_column;
 }
 
 void balance_rows(const Target& target, const Product& product, int64_t block, const ScaleRows& rows) {

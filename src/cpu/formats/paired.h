@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/function_ref.h"
-#include "cpu/tile_driver.h"
+#include "cpu/formats.h"
 
 namespace runnel::cpu {
 
@@ -32,6 +32,9 @@ struct Balance {
 /// Fills in the `Balance` of freshly packed weights, which starts as zeros, and scales each panel of floats that
 /// `weights_of` gives.
 void balance(const Kernels& kernels, const Panels& panels, float* packed, FunctionRef<Rows(int64_t panel)> weights_of);
+
+/// Gives a panel's product the scales and pair sums of its columns.
+void aim_at_balance(BlockProduct& work, int64_t first_column);
 
 void balance_rows(const Target& target, const Product& product, int64_t block, const ScaleRows& rows);
 

@@ -22,8 +22,7 @@ struct Halves {
 
   template <int kVectors>
   static HWY_INLINE Vec load(const float* words, int j, int v) {
-    const auto* halves = reinterpret_cast<const Half*>(words) + (j * kVectors + v) * kLanes;
-    return hn::PromoteTo(kTag, hn::LoadU(hn::Rebind<Half, Tag>(), halves));
+    return load_halves(reinterpret_cast<const Half*>(words) + (j * kVectors + v) * kLanes);
   }
 };
 
@@ -155,7 +154,7 @@ struct FewRowsKernel {
 };
 
 template <class Weights>
-constexpr NarrowKernels kKernelsFor = {widen<Weights>, Tiling<FewRowsKernel<Weights>>::run};
+constexpr NarrowKernels kKernelsFor = {widen<Weights>, Tiling<FewRowsKernel<Weights>>::run, nullptr};
 
 void add_narrow_product_kernels(Kernels& kernels) {
   kernels.narrow = {NarrowKernels{}, kKernelsFor<Halves<hwy::bfloat16_t>>, kKernelsFor<Fields<8>>,

@@ -19,6 +19,49 @@ namespace {
 
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
 
+/// For a panel that holds floats already.
+struct NoWidening {
+  explicit NoWidening(const PanelProduct& /*p*/) {}
+  HWY_INLINE void keep_ahead_of(int64_t /*k*/) const {}
+};
+
+/// Makes a panel's floats just ahead of the first tile that reads them, where the stores hide behind the arithmetic.
+template <class Half>
+class Widening {
+ public:
+  HWY_INLINE explicit Widening(const PanelProduct& p)
+      : halves_(reinterpret_cast<const Half*>(p.widening->panel.words + p.widening->words.begin * kWidth)),
+        floats_(p.widening->to),
+        depth_(p.run_length),
+        row_factors_(p.widening->row_factors + 2 * p.widening->words.begin),
+        column_factors_{Whole::load(p.widening->column_factors), Whole::load(p.widening->column_factors + kLanes)} {
+    for (int64_t k = 0; k < kLead; ++k) widen(k);
+  }
+
+  /// For each whole triple.
+  HWY_INLINE void keep_ahead_of(int64_t k) const {
+    RUNNEL_UNROLL for (int step = 0; step < 3; ++step) widen(k + kLead + step);
+  }
+
+ private:
+  static constexpr int64_t kWidth = Kernels::kPairedVectors * kLanes;
+  static constexpr int64_t kLead = 12;
+
+  HWY_INLINE void widen(int64_t k) const {
+    if (k >= depth_) return;
+    RUNNEL_UNROLL for (int v = 0; v < Kernels::kPairedVectors; ++v) {
+      const int64_t at = k * kWidth + v * kLanes;
+      Whole::store(load_halves(halves_ + at) * splat(row_factors_[k]) * column_factors_[v], floats_ + at);
+    }
+  }
+
+  const Half* halves_;
+  float* floats_;
+  int64_t depth_;
+  const float* row_factors_;
+  Vec column_factors_[Kernels::kPairedVectors];
+};
+
 struct PairedKernel {
   static constexpr int kMostVectors = Kernels::kPairedVectors;
   static constexpr int tile_rows(int vectors) { return kRegisters == 32 || vectors == 1 ? 8 : 4; }
@@ -47,8 +90,9 @@ struct PairedKernel {
     if (kRegisters != 32) add_products(a, k + 2, b + 2 * kVectors * kLanes, sums);  // No room for its weights before.
   }
 
-  template <int kRows, int kVectors>
+  template <int kRows, int kVectors, class Widener = NoWidening>
   static HWY_NOINLINE void multiply(const PanelProduct& p, Range rows, Lookahead& lookahead) {
+    const Widener widener(p);
     Lookahead ahead = lookahead;
     const int64_t depth = p.run_length;
     const int64_t whole_triples = depth / 3 * 3;
@@ -68,6 +112,7 @@ struct PairedKernel {
         keep_in_one_register(k);
         ahead.advance<kRows, kLookaheadsPerTriple>(b, 3 * kVectors * kLanes);
         add_triple(a, k, b, sums);
+        widener.keep_ahead_of(k);
       }
       for (; k < depth; ++k, b += kVectors * kLanes) add_products(a, k, b, sums);
 
@@ -79,6 +124,15 @@ struct PairedKernel {
     lookahead = ahead;
   }
 };
+
+template <class Half>
+void widen_and_multiply(const PanelProduct& p) {
+  constexpr int kRows = PairedKernel::tile_rows(Kernels::kPairedVectors);
+  const int64_t tiles = ceil_div(p.extent.rows, kRows);
+  Lookahead lookahead = Lookahead::over(p, tiles * PairedKernel::lookaheads(Kernels::kPairedVectors, p.run_length));
+  PairedKernel::multiply<kRows, Kernels::kPairedVectors, Widening<Half>>(p, {0, kRows}, lookahead);
+  if (tiles > 1) Tiling<PairedKernel>::run_rows(p, {kRows, p.extent.rows}, lookahead);
+}
 
 struct RowSums {
   float squares;
@@ -135,6 +189,8 @@ void balance_rows(const BalanceRows& given) {
 void add_paired_kernels(Kernels& kernels) {
   kernels.multiply_paired = Tiling<PairedKernel>::run;
   kernels.balance_rows = balance_rows;
+  kernels.narrow[0].multiply_paired = widen_and_multiply<hwy::float16_t>;
+  kernels.narrow[1].multiply_paired = widen_and_multiply<hwy::bfloat16_t>;
 }
 
 #else

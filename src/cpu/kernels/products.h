@@ -94,6 +94,8 @@ struct PanelProduct {
   /// Stands for `b` in a product of few rows. Each row of `a` is then padded to whole words, and followed by its sum
   /// over each block of the parameters.
   const NarrowPanel* narrow = nullptr;
+  /// How `b` is made on the way, by `NarrowKernels::multiply_paired`.
+  const WidenPanel* widening = nullptr;
 };
 
 /// Rows to be scaled, each on its own, for a product.
@@ -120,7 +122,10 @@ struct Int16Kernels {
 /// For panels of up to two vectors.
 struct NarrowKernels {
   void (*widen)(const WidenPanel&);
+  /// For few rows.
   void (*multiply)(const PanelProduct&);
+  /// Widens a panel of two vectors, and pairs it with eight or more rows. May be null.
+  void (*multiply_paired)(const PanelProduct&);
 };
 
 }  // namespace runnel::cpu

@@ -30,6 +30,13 @@ struct Lookahead {
   const char* next;
   int64_t step;
 
+  /// Spreads what is upcoming over that many steps, at no more than a cache line each.
+  static HWY_INLINE Lookahead over(const PanelProduct& p, int64_t steps) {
+    constexpr int64_t kLine = 64;
+    const int64_t bytes = p.upcoming_count * kWord;
+    return {reinterpret_cast<const char*>(p.upcoming), bytes > 0 ? std::min(kLine, ceil_div(bytes, steps)) : 0};
+  }
+
   /// For a step of a tile that reads `floats` of the panel at `b`. One or two rows read a panel faster than the next
   /// could arrive, and look just ahead of themselves instead.
   template <int kRows, int kTimes>
@@ -72,6 +79,11 @@ struct RowPointers {
 
   HWY_INLINE const T* row(int r) const { return rows[r]; }
 };
+
+template <class Half>
+HWY_INLINE Vec load_halves(const Half* from) {
+  return hn::PromoteTo(kTag, hn::LoadU(hn::Rebind<Half, Tag>(), from));
+}
 
 /// Repeats one float, or two neighbours, across a vector.
 template <int kCount>
@@ -137,27 +149,35 @@ template <class Kernel, int64_t kVectorColumns = kLanes>
 class Tiling {
  public:
   static void run(const PanelProduct& p) {
-    static constexpr auto kTiles = all_widths(std::make_index_sequence<Kernel::kMostVectors>());
-    static constexpr std::array kHeights = {Kernel::tile_rows(1), Kernel::tile_rows(2), Kernel::tile_rows(3),
-                                            Kernel::tile_rows(4)};
-    constexpr int64_t kLine = 64;
-    const auto vectors = static_cast<int>(ceil_div(p.extent.columns, kVectorColumns));
+    const int vectors = vectors_of(p);
+    const int64_t steps = Kernel::lookaheads(vectors, std::ssize(p.runs) * p.run_length);
+    Lookahead lookahead = Lookahead::over(p, count_tiles(p.extent.rows, vectors) * steps);
+    run_rows(p, {0, p.extent.rows}, lookahead);
+  }
 
-    // Tiles of two neighbouring heights, since a last tile of one or two rows would run far below the peak.
-    const int64_t most_rows = kHeights[vectors - 1];
-    const int64_t tiles = p.extent.rows <= most_rows ? 1 : ceil_div(p.extent.rows, most_rows);
-    const int64_t height = tiles == 1 ? p.extent.rows : p.extent.rows / tiles;
-    const int64_t taller_end = (p.extent.rows - tiles * height) * (height + 1);
-    const int64_t steps = tiles * Kernel::lookaheads(vectors, std::ssize(p.runs) * p.run_length);
-    const int64_t bytes = p.upcoming_count * static_cast<int64_t>(sizeof(float));
-    Lookahead lookahead{reinterpret_cast<const char*>(p.upcoming),
-                        bytes > 0 ? std::min(kLine, ceil_div(bytes, steps)) : 0};
-    if (taller_end > 0) kTiles[vectors - 1][height](p, {0, taller_end}, lookahead);
-    kTiles[vectors - 1][height - 1](p, {taller_end, p.extent.rows}, lookahead);
+  /// In tiles of two neighbouring heights, since a last tile of one or two rows would run far below the peak.
+  static HWY_INLINE void run_rows(const PanelProduct& p, Range rows, Lookahead& lookahead) {
+    static constexpr auto kTiles = all_widths(std::make_index_sequence<Kernel::kMostVectors>());
+    const int vectors = vectors_of(p);
+    const int64_t tiles = count_tiles(rows.size(), vectors);
+    const int64_t height = tiles == 1 ? rows.size() : rows.size() / tiles;
+    const int64_t taller_end = rows.begin + (rows.size() - tiles * height) * (height + 1);
+    if (taller_end > rows.begin) kTiles[vectors - 1][height](p, {rows.begin, taller_end}, lookahead);
+    kTiles[vectors - 1][height - 1](p, {taller_end, rows.end}, lookahead);
   }
 
  private:
   using Tiles = void (*)(const PanelProduct&, Range rows, Lookahead&);
+
+  static HWY_INLINE int vectors_of(const PanelProduct& p) {
+    return static_cast<int>(ceil_div(p.extent.columns, kVectorColumns));
+  }
+
+  static HWY_INLINE int64_t count_tiles(int64_t rows, int vectors) {
+    static constexpr std::array kHeights = {Kernel::tile_rows(1), Kernel::tile_rows(2), Kernel::tile_rows(3),
+                                            Kernel::tile_rows(4)};
+    return rows <= kHeights[vectors - 1] ? 1 : ceil_div(rows, kHeights[vectors - 1]);
+  }
 
   template <int kVectors, size_t... kRowIndex>
   static constexpr std::array<Tiles, kMostTileRows> all_heights(std::index_sequence<kRowIndex...> /*rows*/) {
