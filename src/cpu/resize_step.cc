@@ -22,6 +22,32 @@ struct AxisBlend {
   int64_t size() const { return std::ssize(offsets) / taps; }
 };
 
+/// The same for `blend_near`.
+struct NearTaps {
+  std::vector<int64_t> firsts;
+  std::vector<int32_t> lanes;
+  std::vector<float> weights;
+
+  /// Null where a vector of outputs draws on more than a vector of inputs, as it does when it shrinks them.
+  static std::optional<NearTaps> of(const AxisBlend& blend, int64_t width) {
+    const auto count = static_cast<size_t>(round_up(blend.size(), width) * blend.taps);
+    NearTaps near{{}, std::vector<int32_t>(count), std::vector<float>(count)};
+    for (int64_t start = 0; start < blend.size(); start += width) {
+      const int64_t outputs = std::min(width, blend.size() - start);
+      const std::span offsets = std::span(blend.offsets).subspan(start * blend.taps, outputs * blend.taps);
+      const auto [first, last] = std::ranges::minmax(offsets);
+      if (last - first >= width) return std::nullopt;
+      near.firsts.push_back(first);
+      for (int64_t i = 0; i < std::ssize(offsets); ++i) {
+        const int64_t at = start * blend.taps + i % blend.taps * width + i / blend.taps;
+        near.lanes[at] = static_cast<int32_t>(offsets[i] - first);
+        near.weights[at] = blend.weights[start * blend.taps + i];
+      }
+    }
+    return near;
+  }
+};
+
 /// Blending whole rows fills the vectors, and blending columns may not. So columns are blended on the side that has
 /// fewer rows.
 class Resizer {
@@ -40,6 +66,7 @@ class Resizer {
     inner_ = x.strides()[last];
     if (first != last) rows_ = blend_along(first);
     columns_ = blend_along(last);
+    if (inner_ == 1) near_columns_ = NearTaps::of(columns_, kernels_.lanes);
     input_row_ = x.dim(last) * inner_;
     output_row_ = columns_.size() * inner_;
     input_rows_ = x.size() / outer_ / input_row_;
@@ -61,6 +88,11 @@ class Resizer {
 
  private:
   void blend_columns(const float* row, float* to) const {
+    if (near_columns_) {
+      const auto& [firsts, lanes, weights] = *near_columns_;
+      return kernels_.blend_near(
+          {row, input_row_, firsts.data(), lanes.data(), weights.data(), columns_.taps, to, output_row_});
+    }
     kernels_.blend({row,
                     columns_.offsets.data(),
                     columns_.weights.data(),
@@ -119,6 +151,7 @@ class Resizer {
   const Kernels& kernels_;
   AxisBlend rows_;
   AxisBlend columns_;
+  std::optional<NearTaps> near_columns_;
   int64_t outer_;
   int64_t inner_;
   int64_t input_rows_;

@@ -117,6 +117,18 @@ struct Blend {
   Extent extent;
 };
 
+/// The same for runs of one element, where each vector of outputs draws on one vector of inputs.
+struct NearBlend {
+  const float* input;
+  int64_t input_count;
+  const int64_t* firsts;  ///< Of the inputs, for each vector of outputs.
+  const int32_t* lanes;   ///< [vectors, taps, lanes], like the weights.
+  const float* weights;
+  int64_t taps;
+  float* output;
+  int64_t output_count;
+};
+
 struct NormalizeRows {
   ConstRows input;
   Rows output;
@@ -244,6 +256,7 @@ struct Kernels {
   void (*copy)(ConstRows from, Rows to, Extent extent);
   void (*transpose)(ConstRows from, Rows to, Extent extent);
   void (*blend)(const Blend&);
+  void (*blend_near)(const NearBlend&);
 
   void (*copy_codes)(ConstCodeRows from, CodeRows to, Extent extent);
   void (*transpose_codes)(ConstCodeRows from, CodeRows to, Extent extent);

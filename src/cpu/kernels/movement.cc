@@ -49,10 +49,26 @@ void blend(const Blend& given) {
   }
 }
 
+void blend_near(const NearBlend& given) {
+  const NearBlend p = given;  // A copy, which the stores cannot alias.
+  for_each_vector(p.output_count, [&](int64_t i, auto lanes) RUNNEL_INLINE {
+    const int64_t first = p.firsts[i / kLanes];
+    const Vec inputs = Part{std::min(p.input_count - first, kLanes)}.load(p.input + first);
+    Vec sum = splat(-0.0F);
+    for (int64_t at = i * p.taps; at < (i + kLanes) * p.taps; at += kLanes) {
+      const Vec weights = Whole::load(p.weights + at);
+      const Vec x = hn::TableLookupLanes(inputs, hn::SetTableIndices(kTag, p.lanes + at));
+      sum = hn::IfThenElse(weights == zero(), sum, hn::MulAdd(weights, x, sum));
+    }
+    lanes.store(sum, p.output + i);
+  });
+}
+
 void add_movement_kernels(Kernels& kernels) {
   kernels.copy = copy;
   kernels.transpose = transpose<float>;
   kernels.blend = blend;
+  kernels.blend_near = blend_near;
 }
 
 }  // namespace

@@ -54,43 +54,58 @@ struct GroupLanes {
   }
 };
 
+enum class Combine : uint8_t { kWeighted, kSum, kMax };
+
+template <Combine kCombine>
+struct Combining {
+  static constexpr float kStart = kCombine == Combine::kMax ? -HUGE_VALF : 0;
+
+  static HWY_INLINE Vec weight(ConstRows taps, int64_t tap, auto lanes) {
+    return kCombine == Combine::kWeighted ? lanes.load(taps.row(tap)) : zero();
+  }
+
+  static HWY_INLINE Vec combine(Vec sum, Vec x, Vec weight) {
+    if constexpr (kCombine == Combine::kWeighted) return hn::MulAdd(x, weight, sum);
+    return kCombine == Combine::kMax ? greater_of(sum, x) : sum + x;
+  }
+};
+
 /// Adds one window row to the sums. With the taps and the stride known, each input is loaded once for all that use it.
-template <int kTaps, int kStride>
-struct FixedTaps {
-  static constexpr float kStart = 0;
+template <Combine kCombine, int kTaps, int kStride>
+struct FixedTaps : Combining<kCombine> {
+  using Combining<kCombine>::weight;
+  using Combining<kCombine>::combine;
 
   static HWY_INLINE void add_row(const WindowRow& /*w*/, const auto& columns, const float* row, ConstRows taps,
                                  auto lanes, const auto& pick, Vec (&sums)[kPixels]) {
     Vec weights[kTaps];
-    RUNNEL_UNROLL for (int tap = 0; tap < kTaps; ++tap) weights[tap] = lanes.load(taps.row(tap));
+    RUNNEL_UNROLL for (int tap = 0; tap < kTaps; ++tap) weights[tap] = weight(taps, tap, lanes);
     RUNNEL_UNROLL for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column) {
       if (!columns.has(column)) continue;
       const Vec x = pick(in_register(lanes.load(columns.in(row, column))));
       RUNNEL_UNROLL for (int tap = column % kStride; tap < kTaps; tap += kStride) {
         const int pixel = (column - tap) / kStride;
-        if (column >= tap && pixel < kPixels) sums[pixel] = hn::MulAdd(x, weights[tap], sums[pixel]);
+        if (column >= tap && pixel < kPixels) sums[pixel] = combine(sums[pixel], x, weights[tap]);
       }
     }
   }
 };
 
-enum class Combine : uint8_t { kWeighted, kSum, kMax };
-
 template <Combine kCombine>
-struct AnyTaps {
-  static constexpr float kStart = kCombine == Combine::kMax ? -HUGE_VALF : 0;
+struct AnyTaps : Combining<kCombine> {
+  using Combining<kCombine>::weight;
+  using Combining<kCombine>::combine;
 
   static HWY_INLINE void add_row(const WindowRow& w, const auto& columns, const float* row, ConstRows taps, auto lanes,
                                  const auto& pick, Vec (&sums)[kPixels]) {
     const int64_t step = w.stride * columns.pixel_stride;
     for (int64_t tap = 0; tap < w.taps; ++tap) {
-      const Vec weight = kCombine == Combine::kWeighted ? lanes.load(taps.row(tap)) : splat(1);
+      const Vec factor = weight(taps, tap, lanes);
       const float* from = columns.in(row, tap * w.dilation);
       RUNNEL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel, from += step) {
         keep_in_one_register(from);
         if (!columns.has(pixel * w.stride + tap * w.dilation)) continue;
-        const Vec x = pick(lanes.load(from));
-        sums[pixel] = kCombine == Combine::kMax ? greater_of(sums[pixel], x) : hn::MulAdd(x, weight, sums[pixel]);
+        sums[pixel] = combine(sums[pixel], pick(lanes.load(from)), factor);
       }
     }
   }
@@ -132,34 +147,42 @@ void slide(const WindowRow& w) {
   }
 }
 
-void depthwise(const WindowRow& w) {
-  struct Variant {
-    bool is_grouped;
-    int64_t taps;
-    int64_t stride;
-    void (*kernel)(const WindowRow&);
-  };
-  static constexpr auto kVariants = std::to_array<Variant>({
-      {false, 3, 1, slide<FixedTaps<3, 1>>},
-      {false, 3, 2, slide<FixedTaps<3, 2>>},
-      {false, 5, 1, slide<FixedTaps<5, 1>>},
-      {false, 5, 2, slide<FixedTaps<5, 2>>},
-      {false, 7, 1, slide<FixedTaps<7, 1>>},
-      {true, 3, 1, slide<FixedTaps<3, 1>, GroupLanes>},
-  });
-  const bool is_grouped = w.group_size > 1;
-  for (const Variant& variant : kVariants) {
-    const bool suits = is_grouped == variant.is_grouped && w.taps == variant.taps && w.stride == variant.stride;
-    if (suits && w.dilation == 1) return variant.kernel(w);
+/// A kernel for one kind of row, without dilation.
+struct Variant {
+  int64_t taps;
+  int64_t stride;
+  void (*kernel)(const WindowRow&);
+};
+
+template <Combine kCombine, int kTaps, int kStride, class Lanes = OwnLanes>
+constexpr Variant kVariant = {kTaps, kStride, slide<FixedTaps<kCombine, kTaps, kStride>, Lanes>};
+
+void slide_best(const WindowRow& w, std::initializer_list<Variant> variants, void (*general)(const WindowRow&)) {
+  for (const Variant& variant : variants) {
+    if (w.taps == variant.taps && w.stride == variant.stride && w.dilation == 1) return variant.kernel(w);
   }
-  using Any = AnyTaps<Combine::kWeighted>;
-  is_grouped ? slide<Any, GroupLanes>(w) : slide<Any>(w);
+  general(w);
+}
+
+void depthwise(const WindowRow& w) {
+  using enum Combine;
+  if (w.group_size > 1)
+    return slide_best(w, {kVariant<kWeighted, 3, 1, GroupLanes>}, slide<AnyTaps<kWeighted>, GroupLanes>);
+  slide_best(w,
+             {kVariant<kWeighted, 3, 1>, kVariant<kWeighted, 3, 2>, kVariant<kWeighted, 5, 1>,
+              kVariant<kWeighted, 5, 2>, kVariant<kWeighted, 7, 1>},
+             slide<AnyTaps<kWeighted>>);
+}
+
+template <Combine kCombine>
+void pool(const WindowRow& w) {
+  slide_best(w, {kVariant<kCombine, 3, 1>, kVariant<kCombine, 3, 2>}, slide<AnyTaps<kCombine>>);
 }
 
 void add_window_kernels(Kernels& kernels) {
   kernels.depthwise = depthwise;
-  kernels.max_pool = slide<AnyTaps<Combine::kMax>>;
-  kernels.sum_pool = slide<AnyTaps<Combine::kSum>>;
+  kernels.max_pool = pool<Combine::kMax>;
+  kernels.sum_pool = pool<Combine::kSum>;
 }
 
 }  // namespace
