@@ -12,6 +12,8 @@ namespace {
 struct Cell {
   const Target& target;
   Extent extent;
+  int threads;  ///< That may share one product.
+  int64_t turn = 0;
 
   void apply(Opcode opcode, ConstRows a, ConstRows b, Rows result) const {
     target.kernels.apply(opcode, {{a}, {b}, result, extent});
@@ -31,7 +33,17 @@ struct GateWeights {
   Panels panels;
 
   void multiply(const Cell& cell, ConstRows state, const TileSteps& steps, Rows result) const {
-    cpu::multiply(cell.target, {state, cell.extent.rows, packed, panels, result}, panels.all(), steps);
+    const Product product{state, cell.extent.rows, packed, panels, result};
+    if (panels.size() <= cell.target.cache_floats / 2) return cpu::multiply(cell.target, product, panels.all(), steps);
+    // Each core keeps to its own panels, and starts with those that the step before left in its cache.
+    const int64_t parts = std::min<int64_t>(cell.threads, ceil_div(2 * panels.size(), cell.target.cache_floats));
+    parallel_for(parts, cell.threads, [&](int64_t part, int /*seat*/) {
+      const Range own = part_of(panels.count(), parts, part);
+      for (int64_t i = 0; i < own.size(); ++i) {
+        const int64_t panel = cell.turn % 2 == 0 ? own.begin + i : own.end - 1 - i;
+        cpu::multiply(cell.target, product, {panel, panel + 1}, steps);
+      }
+    });
   }
 };
 
@@ -105,15 +117,15 @@ class RecurrentStep : public Step {
   void run_sequences(const EvalContext& c, std::span<const GateWeights> weights, Range items, int64_t length,
                      int seat) const {
     const Tensor& gates = c.input(Recurrence::kGates);
-    const Cell cell{target_, {items.size(), c.output().dim(-1)}};
+    Cell cell{target_, {items.size(), c.output().dim(-1)}, items.size() == gates.dim(1) ? c.run().threads() : 1};
     const Rows scratch{c.run().scratch<float>(seat, items.size() * gates.dim(2)), gates.dim(2)};
     const auto clear = [&](int output, int64_t row) {
       std::fill_n(rows_of(c.output(output)).row(row), items.size() * cell.extent.columns, 0);
     };
     ConstRows state = rows_of(c.input(Recurrence::kHidden)).from(items.begin);
     start(c, items);
-    for (int64_t turn = 0; turn < length; ++turn) {
-      const int64_t row = (op_.reverse ? length - 1 - turn : turn) * gates.dim(1) + items.begin;
+    for (; cell.turn < length; ++cell.turn) {
+      const int64_t row = (op_.reverse ? length - 1 - cell.turn : cell.turn) * gates.dim(1) + items.begin;
       const Rows next = rows_of(c.output()).from(row);
       advance({c, cell, weights, items.begin, rows_of(gates).from(row), state, next, scratch});
       state = next;

@@ -134,9 +134,13 @@ class Tabulator {
     if (x.is_constant()) return x.scalar() ? reshape(x, {}) : Wire();
     if (++steps_ > 2 * kMostSteps) return {};
     if (is_decoded_activation(x) && x.operand(1).is_constant() && x.operand(2).is_constant()) {
-      if (codes_ && codes_ != x.operand(0)) return {};
-      codes_ = x.operand(0);
-      return with_codes(x, all_codes(x.graph()));
+      // A table is a function of the codes before it, which another operand may be too, as in x * sigmoid(x).
+      const Wire codes = x.operand(0);
+      const bool is_table = codes.op<Recode>() != nullptr && codes.operand(1).is_constant();
+      const Wire source = is_table ? codes.operand(0) : codes;
+      if (codes_ && codes_ != source) return {};
+      codes_ = source;
+      return with_codes(x, is_table ? codes.operand(1) : all_codes(x.graph()));
     }
     if (x.op<Unary>() == nullptr && x.op<Binary>() == nullptr && x.op<Select>() == nullptr) return {};
     Wires inputs;

@@ -246,7 +246,9 @@ TEST(CpuCodes, AFunctionOfOneTensorIsATable) {
   const auto build = [](Example& e) {
     const DType dtype = any_byte(e);
     const Wire x = real_input(e, {e.random.size(20), e.random.size(300)}, dtype);
-    return quantized(e, e.random.pick({x, unary(UnaryKind::kTanh, x), x * unary(UnaryKind::kSigmoid, x * 3.0)}), dtype);
+    const Wire gate = unary(UnaryKind::kSigmoid, x * 3.0);
+    const Wire rounded_gate = dequantized(quantized(e, gate, dtype));
+    return quantized(e, e.random.pick({x, unary(UnaryKind::kTanh, x), x * gate, x * rounded_gate}), dtype);
   };
   EXPECT_THAT(expect_agreement_on_seeds(20, build, kExact), AllOf(HasSubstr("table"), Not(HasSubstr(" to "))));
 }

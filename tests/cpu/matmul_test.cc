@@ -70,8 +70,9 @@ TEST(CpuMatMul, RunsAFeedForwardBlock) {
 
 /// The inputs that all recurrent layers take.
 Wires recurrent_inputs(Example& e, int64_t gates) {
-  const int64_t batch = e.random.size(20);
-  const int64_t hidden = e.random.size(140);
+  const bool passes_the_cache = e.random.chance(0.2);
+  const int64_t batch = e.random.size(passes_the_cache ? 2 : 20);
+  const int64_t hidden = e.random.size(140) + (passes_the_cache ? 300 : 0);
   return {e.input({e.random.size(12), batch, gates * hidden}, 2),
           e.weights({gates * hidden, hidden}, 1 / std::sqrt(hidden)), e.input({batch, hidden}), Wire()};
 }

@@ -74,8 +74,13 @@ HWY_INLINE int64_t recode_vectors([[maybe_unused]] const uint8_t* table, [[maybe
   return done;
 }
 
+HWY_INLINE Extent as_one_row_if_dense(ConstCodeRows from, CodeRows to, Extent extent) {
+  const bool is_dense = from.stride == extent.columns && to.stride == extent.columns;
+  return is_dense ? Extent{1, extent.rows * extent.columns} : extent;
+}
+
 void recode(const uint8_t* table, ConstCodeRows from, CodeRows to, Extent extent) {
-  if (from.stride == extent.columns && to.stride == extent.columns) extent = {1, extent.rows * extent.columns};
+  extent = as_one_row_if_dense(from, to, extent);
   for (int64_t row = 0; row < extent.rows; ++row) {
     const uint8_t* codes = from.row(row);
     uint8_t* results = to.row(row);
@@ -84,6 +89,32 @@ void recode(const uint8_t* table, ConstCodeRows from, CodeRows to, Extent extent
     }
   }
 }
+
+#if HWY_TARGET == HWY_AVX3
+
+/// With VBMI, one permutation looks up 128 entries. Assembly keeps the compiler from using that extension elsewhere.
+void recode_by_halves(const uint8_t* table, ConstCodeRows from, CodeRows to, Extent extent) {
+  const hn::ScalableTag<uint8_t> tag;
+  constexpr auto kCount = static_cast<int64_t>(hn::MaxLanes(tag));
+  const auto look_up = [&](auto codes, const uint8_t* half) RUNNEL_INLINE {
+    asm("vpermi2b %2, %1, %0"
+        : "+v"(codes.raw)
+        : "v"(hn::LoadU(tag, half).raw), "v"(hn::LoadU(tag, half + kCount).raw));
+    return codes;
+  };
+  extent = as_one_row_if_dense(from, to, extent);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    for (int64_t i = 0; i < extent.columns; i += kCount) {
+      const auto present = hn::FirstN(tag, std::min(extent.columns - i, kCount));
+      const auto codes = hn::MaskedLoad(present, tag, from.row(row) + i);
+      const auto is_upper = hn::TestBit(codes, hn::Set(tag, 128));
+      hn::BlendedStore(hn::IfThenElse(is_upper, look_up(codes, table + 2 * kCount), look_up(codes, table)), present,
+                       tag, to.row(row) + i);
+    }
+  }
+}
+
+#endif
 
 template <class Body>
 HWY_INLINE void with_code_type(DType dtype, const Body& body) {
@@ -123,6 +154,9 @@ void add_code_kernels(Kernels& kernels) {
   kernels.interleave_codes = interleave_codes;
   kernels.maximize_codes = maximize_codes;
   kernels.recode = recode;
+#if HWY_TARGET == HWY_AVX3
+  if (has_dot_products(kernels.isa) && __builtin_cpu_supports("avx512vbmi")) kernels.recode = recode_by_halves;
+#endif
   kernels.decode = decode;
   kernels.encode = encode;
 }
