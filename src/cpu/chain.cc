@@ -43,7 +43,7 @@ class PreparedChain {
       layers_.push_back(winograd ? std::move(winograd) : std::move(plain));
       shape = geometry.output_shape;
     }
-    if (strips.size() > 1 && strips.size() == layers_.size())
+    if (strips.size() > 1 && strips.size() == layers_.size() && operands.input(0).size() > 0)
       depth_first_.emplace(*chain.target, strips, operands.run());
     if (depth_first_ && !depth_first_->pays()) depth_first_.reset();
 
@@ -76,7 +76,9 @@ class PreparedChain {
     if (depth_first_) return depth_first_->run(std::span(data_).first(layers_.size()), c.run());
 
     if (layers_.size() > 1) place_inner_images(c.run());
-    for (size_t i = 0; i < layers_.size(); ++i) layers_[i]->run(data_[i], c.run());
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      if (layers_[i]->geometry().output_pixels() > 0) layers_[i]->run(data_[i], c.run());
+    }
   }
 
  private:
@@ -241,7 +243,7 @@ Type Chain::infer(const InferContext& c) const {
   return Type::tensor(stages.back().encoding.dtype, shape);
 }
 
-// A plan comes here only for an empty input, whose result is empty too; and folding, only for a tiny one.
+// A plan comes here only for an empty input; and folding, only for a tiny one.
 void Chain::eval(const EvalContext& c) const {
   if (c.output().size() > 0) ChainStep(*this).prepare(c).run(c);
 }

@@ -22,7 +22,7 @@ Dim WindowAxis::output_size(const Dim& input) const {
   if (tolerates_short_input && may_be_short && !provably_less(room, 1 - stride)) count = max(count, min(input, 1));
   require(!provably_less(count, 1) || input == 0, "a window that spans {} does not fit an axis of size {}", span(),
           input);
-  if (input == 0) return 0;
+  if (input == 0) count = max(count, 0);  // The padding alone may hold windows.
   return rounds_up ? min(count, ceil_div(input + pad_before, stride)) : count;
 }
 

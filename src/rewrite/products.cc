@@ -45,8 +45,6 @@ std::optional<Conv> with_padding_of(const Conv& op, Wire padded, double value) {
     if (along.padding != WindowAxis::Padding::kExplicit) return {};
     along.pad_before += before;
     along.pad_after += after;
-    // An empty axis gives no windows, where the padding alone would have held some.
-    if (along.pad_before + along.pad_after >= along.span() && !provably_less(0, padded.operand(0).dim(axis))) return {};
   }
   return folded;
 }

@@ -62,6 +62,24 @@ Wire with_random_steps(Example& e, Wire y) {
 /// Cancellation in a tiny result is no fault.
 constexpr Tolerance kNearOne{.relative = 1e-5, .absolute = 2e-7};
 
+TEST(CpuConv, SlidesOverPaddingAlone) {
+  const auto build = [](Example& e) {
+    Window window = random_window(e, e.random.pick({1, 2, 2, 3}));
+    Shape shape = {e.random.size(2)};
+    for (const WindowAxis& axis : window) shape.push_back(axis.span() + e.random.size(8));
+    const int64_t channels = e.random.pick({1, 4, 40});
+    shape.push_back(channels);
+    const int empty = e.random.index(window.size());
+    shape[empty + 1] = 0;
+    window[empty] = {.size = 3, .pad_before = e.random.integer(1, 2), .pad_after = e.random.integer(2, 9)};
+    Wire x = e.input(shape);
+    if (e.random.chance(0.5)) x = unary(kClamp, convolve(e, x, Window(window.size()), channels), 0, 6);
+    if (e.random.chance(0.2)) return emit(Pool{PoolKind::kMax, window}, {x});
+    return with_random_steps(e, convolve(e, x, window, channels, e.random.pick<int64_t>({1, channels})));
+  };
+  expect_agreement_on_seeds(40, build, kNearOne);
+}
+
 TEST(CpuConv, TakesLongAndDilatedWindowsThroughWinogradLines) {
   const auto build = [](Example& e) {
     Window window = random_window(e, e.random.pick({1, 1, 2}));

@@ -20,6 +20,11 @@ def convolutions():
         for mode in ["SAME_UPPER", "SAME_LOWER", "VALID"]:
             yield case("Conv", x, filters, auto_pad=mode, **window)
     yield case("Conv", normal(0, 3, 5, 5), normal(2, 3, 3, 3))
+    for shape, groups in product([(1, 2, 4, 0), (1, 2, 0, 4)], [1, 2]):  # The padding alone holds windows.
+        filters, window = np.ones((2, 2 // groups, 3, 3), np.uint8), {"pads": [2] * 4, "group": groups}
+        sums = np.zeros((1, 2, shape[2] + 2, shape[3] + 2), np.int32)
+        yield case("Conv", np.ones(shape, np.float32), f32(filters), f32([5, 5]), expect=[f32(sums + 5)], **window)
+        yield case("ConvInteger", np.ones(shape, np.uint8), filters, np.uint8(7), expect=[sums], **window)
     yield case(
         "DeformConv",
         normal(2, 4, 6, 5),

@@ -83,7 +83,7 @@ TEST(FoldPad, TakesOnlyZerosAroundAConvolution) {
          return conv(e, pad(e.free_input({1, 4, 4, 4}), {0, 1, 1, 0, 0, 1, 1, 0}), Window(2, {.size = 3}));
        },
        "Conv"},
-      {"nothing but padding", [](Example& e) { return conv(e, pad(e.free_input({1, 0, 4, 4}))); }, "Pad Conv"},
+      {"nothing but padding", [](Example& e) { return conv(e, pad(e.free_input({1, 0, 4, 4}))); }, "Conv"},
   });
 }
 
