@@ -14,6 +14,7 @@ import tflite_models
 import tvm_artifacts
 from onnx_forms import as_given, in_form, with_constants
 from operator_cases import Case
+from random_models import RandomModel
 
 LARGEST_SEED = 16 << 10
 ARRAYS = [
@@ -38,6 +39,8 @@ def onnx_files():
     for each in operator_cases():
         for form in (as_given, with_constants):
             yield in_form(form, each.model, each.feeds)[0].SerializeToString()
+    for seed in range(100):
+        yield RandomModel(seed).model().SerializeToString()
 
 
 def tflite_files():

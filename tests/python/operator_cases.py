@@ -80,12 +80,16 @@ def run(model, feeds, device="cpu"):
     return list(runnel.load(model.SerializeToString(), device=device).run(feeds).values())
 
 
-def by_onnxruntime(model, feeds):
+def open_unoptimized(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def by_onnxruntime(model, feeds):
+    return open_unoptimized(model).run(None, feeds)
 
 
 def by_onnx_evaluator(model, feeds):
