@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <mutex>
 
+#include "base/lock.h"
 #include "base/printable.h"
 
 namespace runnel {
@@ -12,7 +13,7 @@ std::mutex handler_mutex;
 WarningHandler warning_handler;
 
 WarningHandler current_handler() {
-  const std::lock_guard lock(handler_mutex);
+  const Lock lock(handler_mutex);
   return warning_handler;
 }
 
@@ -23,7 +24,7 @@ void throw_error(ErrorCode code, fmt::string_view format, fmt::format_args argum
 }
 
 void set_warning_handler(WarningHandler handler) {
-  const std::lock_guard lock(handler_mutex);
+  const Lock lock(handler_mutex);
   warning_handler.swap(handler);
 }
 

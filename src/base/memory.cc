@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "base/range.h"
 
 namespace runnel {
@@ -40,8 +41,10 @@ void free_with_pages(MemoryBudget::Block block) {
 
 /// A tiny block is not aligned, since that takes the C library several times as long, but has room for `aligned`.
 void* allocate_block(size_t bytes) {
+#ifndef RUNNEL_SANITIZED  // The room would hide an overrun.
   constexpr size_t kLargestTiny = 1024 - kCacheLine;
   if (void* tiny = bytes <= kLargestTiny ? std::malloc(bytes + kCacheLine) : nullptr) return tiny;
+#endif
 
   const auto size = static_cast<int64_t>(bytes);
   const bool huge = size >= kHugePage;
@@ -69,9 +72,10 @@ void MemoryBudget::count(size_t bytes) {
 }
 
 MemoryBudget::Block MemoryBudget::take(size_t bytes) {
-  std::unique_lock lock(mutex_, std::defer_lock);
-  if (bytes >= kSmallestSpare) {
-    lock.lock();
+  if (bytes < kSmallestSpare) {
+    count(bytes);
+  } else {
+    const Lock lock(mutex_);
     const auto suits = [&](const Block& spare) {
       return capacity_of(spare.bytes) >= bytes && spare.bytes <= bytes + bytes / 2;
     };
@@ -83,13 +87,10 @@ MemoryBudget::Block MemoryBudget::take(size_t bytes) {
       peak_ = std::max<size_t>(peak_, used_);
       return block;
     }
-  }
-  count(bytes);
-  if (lock.owns_lock()) {
+    count(bytes);
     const size_t used = used_;
     peak_ = std::max(peak_, used);
     trim_spares(peak_ - used);
-    lock.unlock();
   }
   try {
     return {allocate_block(bytes), bytes};
@@ -102,14 +103,14 @@ MemoryBudget::Block MemoryBudget::take(size_t bytes) {
 void MemoryBudget::give_back(Block block) {
   const size_t used = used_ -= block.bytes;
   if (block.bytes < kSmallestSpare) return std::free(block.memory);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   spares_.push_back(block);
   spare_bytes_ += block.bytes;
   trim_spares(peak_ > used ? peak_ - used + kSmallestSpare : 0);  // Small blocks come and go without moving the peak.
 }
 
 void MemoryBudget::release_spares() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   peak_ = 0;
   trim_spares(0);
 }

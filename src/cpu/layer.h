@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "base/lock.h"
 #include "cpu/chain.h"
 #include "cpu/tile_driver.h"
 #include "graph/constant_cache.h"
@@ -150,7 +151,7 @@ class StripLayer : public Layer {
 class DerivedWeights {
  public:
   const float* get(const void* base, std::string_view form, int64_t floats, FunctionRef<Tensor()> derive) const {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (!tensor_) tensor_ = cache_ ? cache_->derive(base, form, DType::kFloat32, {floats}, derive) : derive();
     return tensor_->data<float>();
   }

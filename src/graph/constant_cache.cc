@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/checksum.h"
+#include "base/lock.h"
 #include "base/text.h"
 
 namespace runnel {
@@ -24,7 +25,7 @@ ConstantCache::ConstantCache(Entries saved) : saved_(std::move(saved)) {
 }
 
 void ConstantCache::note(Key key, const Tensor& tensor) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   noted_[key] = {{tensor.data(), tensor.byte_size()}, tensor.owner()};
   keys_[tensor.data()] = key;
 }
@@ -38,7 +39,7 @@ std::optional<Tensor> ConstantCache::find(Key key, DType dtype, const Shape& sha
 }
 
 std::optional<ConstantCache::Key> ConstantCache::key_of_base(const void* base) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = keys_.find(base);
   // The address may have passed to other memory since.
   if (found == keys_.end() || noted_.at(found->second).owner.expired()) return std::nullopt;
@@ -58,7 +59,7 @@ Tensor ConstantCache::derive(const void* base, std::string_view form, DType dtyp
 }
 
 ConstantCache::Entries ConstantCache::entries() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Entries entries;
   for (const auto& [key, noted] : noted_) {
     if (std::shared_ptr<const void> owner = noted.owner.lock()) {

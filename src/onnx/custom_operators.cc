@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "base/lock.h"
 #include "graph/evaluate.h"
 #include "onnx/lower.h"
 #include "runnel/custom_op.hpp"
@@ -118,7 +119,7 @@ Registry& registry() {
 }  // namespace
 
 const Lowering* find_custom_operator(std::string_view name) {
-  const std::lock_guard lock(registry().mutex);
+  const Lock lock(registry().mutex);
   for (const auto& [registered, lowering] : registry().entries) {
     if (registered == name) return &lowering;
   }
@@ -143,7 +144,7 @@ void register_op(std::string_view domain, std::string_view name, OpFunction func
     for (int i = 0; i < call.input_count(); ++i) inputs.push_back(call.has_input(i) ? call.value(i) : Wire());
     return call.graph().add(op, inputs);
   };
-  const std::lock_guard lock(registry().mutex);
+  const Lock lock(registry().mutex);
   registry().entries.emplace_front(qualified, lower);
 }
 

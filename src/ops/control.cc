@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/elements.h"
+#include "base/lock.h"
 #include "graph/infer.h"
 
 namespace runnel {
@@ -99,6 +100,21 @@ void append_key(std::string& key, const Value& value, Deferred::Need need) {
   for (const std::string& text : tensor.values<std::string>()) key += fmt::format("{}:{}", text.size(), text);
 }
 
+std::shared_ptr<const Graph> find_variant(Deferred::Variants& variants, const std::string& key) {
+  const Lock lock(variants.mutex);
+  const auto found = variants.graphs.find(key);
+  return found != variants.graphs.end() ? found->second : nullptr;
+}
+
+/// Gives another thread's graph, if that was first.
+std::shared_ptr<const Graph> keep_variant(Deferred::Variants& variants, const std::string& key,
+                                          const std::shared_ptr<const Graph>& graph) {
+  constexpr size_t kMostVariants = 64;
+  const Lock lock(variants.mutex);
+  if (variants.graphs.size() == kMostVariants) variants.graphs.clear();
+  return variants.graphs.try_emplace(key, graph).first->second;
+}
+
 }  // namespace
 
 std::vector<Type> If::infer(const InferContext& c) const {
@@ -180,19 +196,12 @@ void Loop::eval(const EvalContext& c) const {
 }
 
 void Deferred::eval(const EvalContext& c) const {
-  constexpr size_t kMostVariants = 64;
   const std::vector<Value> inputs = values_from(c, 0);
   std::string key;
   for (size_t i = 0; i < inputs.size(); ++i) append_key(key, inputs[i], needs[i]);
 
-  std::unique_lock lock(variants->mutex);
-  auto found = variants->graphs.find(key);
-  if (found == variants->graphs.end()) {
-    if (variants->graphs.size() == kMostVariants) variants->graphs.clear();
-    found = variants->graphs.emplace(key, lower(inputs)).first;
-  }
-  const std::shared_ptr<const Graph> graph = found->second;
-  lock.unlock();
+  std::shared_ptr<const Graph> graph = find_variant(*variants, key);
+  if (!graph) graph = keep_variant(*variants, key, lower(inputs));  // Unlocked, since it may call a custom operator.
   run_in_place(c, graph, inputs);
 }
 

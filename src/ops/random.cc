@@ -4,6 +4,8 @@
 #include <mutex>
 #include <random>
 
+#include "base/lock.h"
+
 namespace runnel {
 
 struct Random::Stream {
@@ -25,7 +27,7 @@ Random::Random(Distribution distribution, std::optional<uint32_t> seed)
     : distribution_(distribution), stream_(std::make_shared<Stream>(seed ? *seed : std::random_device()())) {}
 
 void Random::eval(const EvalContext& c) const {
-  const std::scoped_lock lock(stream_->mutex);
+  const Lock lock(stream_->mutex);
   std::generate_n(c.output().data<double>(), c.output().size(), [&] {
     return distribution_ == Distribution::kUniform ? stream_->uniform() : stream_->normal(stream_->engine);
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lock.h"
 #include "runtime/session.h"
 
 namespace runnel {
@@ -25,7 +26,7 @@ Outputs LoadedModel::run(std::span<const Input> inputs, const RunOptions& option
   }
   std::unique_ptr<SessionState> session;
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (!idle_.empty()) {
       session = std::move(idle_.back());
       idle_.pop_back();
@@ -33,13 +34,13 @@ Outputs LoadedModel::run(std::span<const Input> inputs, const RunOptions& option
   }
   if (!session) session = std::make_unique<SessionState>(*this, nullptr);
   Outputs outputs = session->run(inputs, options);  // A session that fails is dropped, and its memory with it.
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   idle_.push_back(std::move(session));
   return outputs;
 }
 
 void LoadedModel::release_idle_sessions() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   idle_.clear();
   budget->release_spares();
 }

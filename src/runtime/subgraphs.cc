@@ -1,5 +1,7 @@
 #include "runtime/subgraphs.h"
 
+#include "base/lock.h"
+
 namespace runnel {
 namespace {
 
@@ -40,8 +42,13 @@ CompiledSubgraphs::CompiledSubgraphs(std::shared_ptr<const Device> device, const
 }
 
 std::shared_ptr<const Executable> CompiledSubgraphs::get(const std::shared_ptr<const Graph>& graph) const {
-  const std::lock_guard lock(mutex_);
-  return find_or_make(compiled_, graph, [&] { return compile_or_refuse(*device_, graph); });
+  {
+    const Lock lock(mutex_);
+    if (const auto found = compiled_.find(graph); found != compiled_.end()) return found->second;
+  }
+  std::shared_ptr<const Executable> executable = compile_or_refuse(*device_, graph);  // May run a custom operator.
+  const Lock lock(mutex_);
+  return find_or_make(compiled_, graph, [&] { return executable; });
 }
 
 void SubgraphExecutions::call(const std::shared_ptr<const Graph>& graph, std::span<const Value> inputs,

@@ -1,5 +1,6 @@
 // RUNNEL_RANDOM_GRAPHS sets how many graphs to try, and RUNNEL_FIRST_SEED where to start.
 #include <cstdlib>
+#include <thread>
 
 #include "base/dtype.h"
 #include "cpu/device.h"
@@ -44,6 +45,22 @@ TEST(RandomGraphs, GiveTheReferencesResults) {
   for (int seed = first; seed < first + count; ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     EXPECT_NO_THROW(expect_agreement_as_shapes_change(seed));
+  }
+}
+
+TEST(RandomGraphs, GiveEightThreadsTheResultsOfOne) {
+  for (int seed = 0; seed < 60; ++seed) {
+    RandomGraph random(seed);
+    const auto device = cpu::make_device(cpu::chosen_isa(), 2);
+    const std::vector<Value> inputs = random.draw_inputs();
+    const std::vector<Tensor> expected = Runner(device, random.graph()).run(inputs);
+    const auto shared = device->compile(random.graph());  // It has not run, so the threads race to what it makes late.
+    const auto serve = [&] {
+      const std::vector<Tensor> actual = Runner(*shared, *random.graph(), 2).run(inputs);
+      for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(is_same(actual[i], expected[i])) << "seed " << seed;
+    };
+    std::array<std::jthread, 8> threads;
+    for (std::jthread& thread : threads) thread = std::jthread(serve);
   }
 }
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import runnel
-from support import COUNT, DIGITS, DOUBLE, f32, load, run_python
+from support import COUNT, DIGITS, DOUBLE, f32, load, run_python, save
 
 ENDLESS = [2**62, f32([0])]
 MEGABYTE = 1 << 20
@@ -153,6 +153,24 @@ def test_an_impossible_size_is_an_error_without_a_limit(device):
 
 
 @pytest.mark.any_isa
+def test_the_model_stays_usable_when_the_system_refuses_memory():
+    code = """
+import resource, sys, numpy, runnel
+model = runnel.load(sys.argv[1], threads=2)
+image = numpy.eye(28, dtype="f")[None, None]
+expected = model.run(image)["probabilities"]
+batch = numpy.repeat(image, 20_000, axis=0)
+mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (mapped + (16 << 20), resource.RLIM_INFINITY))
+try:
+    model.run(batch)
+except runnel.OutOfMemoryError:
+    print((model.run(image)["probabilities"] == expected).all())
+"""
+    assert run_python(code, DIGITS / "digits.onnx").stdout == "True\n"
+
+
+@pytest.mark.any_isa
 @pytest.mark.parametrize(
     ("environment", "threads", "expected"),
     [
@@ -224,6 +242,28 @@ threading.Thread(target=serve, daemon=True).start()
 print(statuses | {status_of_child() for _ in range(30)})
 """
     assert run_python(code, DIGITS / "digits.onnx").stdout == "{0}\n"
+
+
+@pytest.mark.any_isa
+def test_fork_works_while_another_thread_prepares_a_first_run(tmp_path):
+    """That run transforms the weights, which takes a while, and the child needs them too."""
+    graph = """(float[1, 256, 28, 28] x) => (float[1, 256, 26, 26] y) <int64[4] shape = {256, 256, 3, 3}> {
+        w = ConstantOfShape<value = float[1] {0.5}>(shape)  y = Conv(x, w)
+    }"""
+    code = """
+import os, signal, sys, threading, time, numpy, runnel
+x = numpy.ones((1, 256, 28, 28), "f")
+def status_of_child(delay):
+    model = runnel.load(sys.argv[1], threads=2)
+    threading.Thread(target=model.run, args=[x]).start()
+    time.sleep(delay)
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        os._exit(int(not numpy.allclose(model.run(x)["y"], 256 * 9 * 0.5, rtol=1e-4)))
+    return os.waitpid(child, 0)[1]
+print({status_of_child(delay) for delay in [0.0002, 0.0005, 0.001, 0.002]})
+"""
+    assert run_python(code, save(graph, tmp_path / "model.onnx")).stdout == "{0}\n"
 
 
 @pytest.mark.parametrize("batch", [1, 64])

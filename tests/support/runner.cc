@@ -9,7 +9,10 @@
 namespace runnel::test {
 
 Runner::Runner(const std::shared_ptr<const Device>& device, const std::shared_ptr<const Graph>& graph, int threads)
-    : execution_(device->compile(graph)->start()), output_count_(graph->outputs().size()), context_(threads) {
+    : Runner(*device->compile(graph), *graph, threads) {}
+
+Runner::Runner(const Executable& executable, const Graph& graph, int threads)
+    : execution_(executable.start()), output_count_(graph.outputs().size()), context_(threads) {
   context_.least_shared_flops = 0;  // Small examples stand for large ones.
 }
 

@@ -13,6 +13,7 @@ namespace runnel::test {
 class Runner {
  public:
   Runner(const std::shared_ptr<const Device>& device, const std::shared_ptr<const Graph>& graph, int threads = 1);
+  Runner(const Executable& executable, const Graph& graph, int threads);
 
   /// On the reference device.
   explicit Runner(const std::shared_ptr<const Graph>& graph);
