@@ -29,6 +29,12 @@ def machine() -> str:
     return f"CPU: {_cpu_name()}, {os.cpu_count()} logical cores, {platform.system()} {platform.machine()}"
 
 
+def process_bytes(file: str, fields: str) -> int:
+    """The sum of some fields, given as a pattern, of one of this process's files in /proc."""
+    sizes = re.findall(rf"^(?:{fields}):\s*(\d+) kB", Path("/proc/self", file).read_text(), re.MULTILINE)
+    return 1024 * sum(map(int, sizes))
+
+
 def _cpu_name() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     fields = dict(re.findall(r"^(.+?)\s*: (.+)$", cpuinfo.read_text() if cpuinfo.exists() else "", re.MULTILINE))

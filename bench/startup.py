@@ -5,7 +5,6 @@ Each figure comes from a fresh process that has imported its runtime already, wi
 
 import argparse
 import multiprocessing
-import re
 import statistics
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from bench.conditions import process_bytes
 from bench.models import model_path
 from bench.runtimes import ONNX_RUNTIME, PEERS, RUNNEL, Runtime, import_runtime
 from bench.workloads import GROUPS, Workload
@@ -43,13 +43,8 @@ class Figures:
     second_megabytes: float
 
 
-def _bytes_in(file: str, fields: str) -> int:
-    sizes = re.findall(rf"^(?:{fields}):\s*(\d+) kB", Path("/proc/self", file).read_text(), re.MULTILINE)
-    return 1024 * sum(map(int, sizes))
-
-
 def _private_bytes() -> int:
-    return _bytes_in("smaps_rollup", "Private_Clean|Private_Dirty")
+    return process_bytes("smaps_rollup", "Private_Clean|Private_Dirty")
 
 
 def _start(runtime: Runtime, path: Path, name: str, threads: int, parent: Connection) -> None:
@@ -61,7 +56,7 @@ def _start(runtime: Runtime, path: Path, name: str, threads: int, parent: Connec
     result = run(feeds[0])
     seconds = time.perf_counter() - begin
     outputs = list(result.values()) if isinstance(result, Mapping) else result
-    parent.send(Start(seconds, _bytes_in("status", "VmHWM"), _private_bytes() - before, outputs))
+    parent.send(Start(seconds, process_bytes("status", "VmHWM"), _private_bytes() - before, outputs))
     parent.recv()  # The model stays open until the parent is done.
 
 
