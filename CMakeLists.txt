@@ -16,6 +16,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wshadow)
 if(RUNNEL_SANITIZERS)
   add_compile_options(-fsanitize=${RUNNEL_SANITIZERS} -fno-sanitize=vptr,function)
+  add_compile_options(-fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/uncovered.txt -Qunused-arguments)
+  add_compile_definitions(RUNNEL_SANITIZED)
   add_link_options(-fsanitize=${RUNNEL_SANITIZERS})
 endif()
 

@@ -29,13 +29,12 @@ test: lint  ## Run the linters and every test; RUNNEL_TEST_MODELS names a folder
 	$(COMPILE)
 	$(MAKE) wheel PRESET=$(PRESET)
 	tools/run_tests.sh $(BUILD) $(JOBS)
+	$(MAKE) test-sanitized
 
 test-sanitized: packages-build packages-test  ## Run the C++ tests under Clang's AddressSanitizer and UBSan
-	cmake --preset sanitize --log-level=WARNING
-	cmake --build build/sanitize --parallel $(JOBS) --target runnel_tests runnel_fuzz
-	RUNNEL_RANDOM_GRAPHS=100 build/sanitize/tests/runnel_tests --gtest_brief=1
+	JOBS=$(JOBS) tools/harden.sh sanitizers
 
-harden: packages-build packages-test packages-harden .venv/installed  ## Run the long checks; PARTS may be graphs, fuzz, threads, arm or old_x86
+harden: packages-build packages-test packages-harden .venv/installed  ## Run the long checks; PARTS may name some of those in docs/limits.md
 	JOBS=$(JOBS) tools/harden.sh $(PARTS)
 
 test-exported: .venv/installed $(BENCH_VENV)/installed configure  ## Fetch ResNet-50, MobileNetV2 and MiniLM, and test them

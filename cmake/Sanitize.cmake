@@ -3,7 +3,7 @@
 file(GLOB looping_sources src/base/*.cc src/ops/*.cc src/cpu/formats/*.cc)
 set_source_files_properties(${looping_sources} TARGET_DIRECTORY runnel_engine PROPERTIES
   COMPILE_OPTIONS "-O1;-ffp-contract=off;-fno-sanitize-coverage=trace-cmp" SKIP_PRECOMPILE_HEADERS ON)
-# Unrolled kernels would take minutes each with all the checks. Their addresses are what is worth checking.
+# Kernels would take too long to compile with all the checks. Their addresses are what is worth checking.
 file(GLOB_RECURSE kernel_sources src/cpu/kernels/*.cc)
 set(kernel_options -O1 -ffp-contract=off -fno-sanitize=undefined,fuzzer-no-link -fno-sanitize-address-use-after-scope)
 set_source_files_properties(${kernel_sources} TARGET_DIRECTORY runnel_engine PROPERTIES

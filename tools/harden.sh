@@ -1,5 +1,5 @@
 #!/bin/sh
-# The long checks. Each argument names a part; without any, all run.
+# The checks that docs/limits.md lists. Each argument names a part; without any, all run.
 set -eu
 
 jobs=${JOBS:-$(nproc)}
@@ -8,8 +8,25 @@ fuzz_targets=${FUZZ_TARGETS:-onnx tflite runnel tensors tvm}
 work=$PWD/build/harden
 
 build() {
-  cmake --preset "$1" --log-level=WARNING
-  cmake --build "build/$1" --parallel "$jobs" --target "$2"
+  preset=$1
+  shift
+  cmake --preset "$preset" --log-level=WARNING
+  cmake --build "build/$preset" --parallel "$jobs" --target "$@"
+}
+
+# Shares the C++ tests out among the jobs.
+run_tests() {
+  seq 0 $((jobs - 1)) | xargs -P "$jobs" -I {} env GTEST_TOTAL_SHARDS="$jobs" GTEST_SHARD_INDEX={} "$@" --gtest_brief=1
+}
+
+run_python() {
+  build release runnel_python
+  PYTHONPATH=.:build/release/python .venv/bin/python "$@"
+}
+
+check_sanitizers() {
+  build sanitize runnel_tests runnel_fuzz
+  run_tests RUNNEL_RANDOM_GRAPHS=100 build/sanitize/tests/runnel_tests
 }
 
 check_graphs() {
@@ -17,11 +34,19 @@ check_graphs() {
   RUNNEL_RANDOM_GRAPHS=${GRAPHS:-100000} build/release/tests/runnel_tests --gtest_filter='RandomGraphs.*'
 }
 
+check_models() (
+  export RUNNEL_RANDOM_GRAPHS="${MODELS:-20000}"
+  run_python -m pytest -q --numprocesses "$jobs" tests/python/test_random_models.py
+)
+
+check_endurance() {
+  run_python -m bench.endurance
+}
+
 check_fuzz() {
-  build release runnel_python
   build sanitize runnel_fuzz
   fuzz=build/sanitize/tests/fuzz/runnel_fuzz
-  PYTHONPATH=.:build/release/python .venv/bin/python tests/python/fuzz_seeds.py "$work/corpus"
+  run_python tests/python/fuzz_seeds.py "$work/corpus"
   mkdir -p "$work/corpus/runnel"
   RUNNEL_FUZZ_TARGET=onnx RUNNEL_FUZZ_SAVE_TO="$work/corpus/runnel" $fuzz "$work"/corpus/onnx/seed-* 2>"$work/seeds.log"
   for target in $fuzz_targets; do
@@ -32,8 +57,8 @@ check_fuzz() {
 }
 
 check_threads() {
-  build sanitize-threads runnel_tests
-  build/sanitize-threads/tests/runnel_tests --gtest_brief=1
+  build sanitize-threads all
+  run_tests build/sanitize-threads/tests/runnel_tests
 }
 
 # Unpacks Debian 12's AArch64 libraries beside the build, and leaves the system's own lists alone.
@@ -53,17 +78,17 @@ check_arm() {
   build aarch64 runnel_tests
   for cpu in cortex-a72 cortex-a76; do # Without the dot product, and with it.
     echo "== $cpu"
-    qemu-aarch64 -cpu $cpu -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH="$work/arm/root/usr/lib/aarch64-linux-gnu" \
-      build/aarch64/tests/runnel_tests --gtest_brief=1
+    run_tests qemu-aarch64 -cpu $cpu -L /usr/aarch64-linux-gnu \
+      -E LD_LIBRARY_PATH="$work/arm/root/usr/lib/aarch64-linux-gnu" build/aarch64/tests/runnel_tests
   done
 }
 
 check_old_x86() {
   build release runnel_tests
-  qemu-x86_64 -cpu Nehalem build/release/tests/runnel_tests --gtest_brief=1
+  run_tests qemu-x86_64 -cpu Nehalem build/release/tests/runnel_tests
 }
 
-for part in ${*:-graphs fuzz threads arm old_x86}; do
+for part in ${*:-sanitizers graphs models fuzz threads arm old_x86 endurance}; do
   echo "== $part"
   "check_$part"
 done

@@ -14,7 +14,11 @@
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled, and every lambda that sees them
 // inlined.
+#ifdef RUNNEL_SANITIZED
+#define RUNNEL_UNROLL  // With the checks unrolled too, a file takes minutes to compile.
+#else
 #define RUNNEL_UNROLL _Pragma("GCC unroll 32")
+#endif
 #define RUNNEL_INLINE __attribute__((always_inline)) HWY_ATTR
 
 HWY_BEFORE_NAMESPACE();
