@@ -1,10 +1,12 @@
 #include "cuda/plugin/compiler.h"
 
 #include <cuda.h>
+#include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <array>
 #include <memory>
+#include <mutex>
 
 #include "cuda/plugin/library.h"
 
@@ -21,6 +23,15 @@ const Library& nvrtc() {
 void check(nvrtcResult result, const char* function) {
   if (result == NVRTC_SUCCESS) return;
   throw Failure(std::string(function) + ": " + RUNNEL_FUNCTION(nvrtc, nvrtcGetErrorString)(result));
+}
+
+/// NVRTC opens this library by name, and in NVIDIA's packages for CUDA 13.0 it does not look in its own folder.
+void open_builtins() {
+  int major = 0;
+  int minor = 0;
+  NVRTC(nvrtcVersion, &major, &minor);
+  const std::string file = "libnvrtc-builtins.so." + std::to_string(major) + "." + std::to_string(minor);
+  dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);  // If this fails, NVRTC may still find it, and else says so.
 }
 
 std::string log_of(nvrtcProgram program) {
@@ -41,6 +52,8 @@ void compiler_version(int* version) {
 }
 
 void compile(const RunnelCudaSource* source, const char** code, size_t* size) {
+  static std::once_flag has_builtins;
+  std::call_once(has_builtins, open_builtins);
   nvrtcProgram program = nullptr;
   NVRTC(nvrtcCreateProgram, &program, source->source, "kernel.cu", source->header_count, source->headers,
         source->header_names);
