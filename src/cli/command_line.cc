@@ -12,6 +12,7 @@
 #include "cli/draw.h"
 #include "cli/json.h"
 #include "cli/numbers.h"
+#include "cli/placement.h"
 #include "cli/run.h"
 #include "cli/stored.h"
 #include "cli/terminal.h"
@@ -122,13 +123,18 @@ void add_info(CLI::App& app, Invocation& invocation) {
   command.add_option("model", *path, "An ONNX, TFLite or .runnel file, or a TVM folder")->required()->type_name("FILE");
   const auto picture = std::make_shared<std::string>();
   command.add_option("--graph", *picture, "Draw the compiled graph, as .svg or .dot")->type_name("FILE");
-  const auto drawn = std::make_shared<LoadOptions>();
-  command.add_option("--signature", drawn->signature, "Which of a TFLite model's entry points to draw")
+  const auto options = std::make_shared<LoadOptions>();
+  command.add_option("--device", options->device, "With cuda, list what would run on the CPU; it needs no GPU")
+      ->type_name("NAME")
+      ->excludes("--graph");
+  command.add_option("--signature", options->signature, "Which of a TFLite model's entry points to draw or place")
       ->type_name("NAME");
   const auto stored = std::make_shared<bool>();
-  command.add_flag("--stored", *stored, "List a TFLite file's subgraphs, tensors and operators instead");
-  command.callback([path, picture, drawn, stored, &invocation] {
-    if (!picture->empty()) draw_compiled_graph(*path, *drawn, *picture);
+  command.add_flag("--stored", *stored, "List a TFLite file's subgraphs, tensors and operators instead")
+      ->excludes("--device");
+  command.callback([path, picture, options, stored, &invocation] {
+    if (names_gpu(*options)) return invocation.print(place_on_gpu(*path, *options));
+    if (!picture->empty()) draw_compiled_graph(*path, *options, *picture);
     *stored ? invocation.print(tflite::File(*path)) : invocation.print(summarize(*path));
     if (!picture->empty() && !invocation.json) say("Wrote {}\n", *picture);
   });

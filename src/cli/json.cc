@@ -8,6 +8,7 @@
 #include "cli/check.h"
 #include "cli/compile.h"
 #include "cli/files.h"
+#include "cli/placement.h"
 #include "cli/run.h"
 #include "cli/test.h"
 #include "cli/values.h"
@@ -173,6 +174,20 @@ Json fault_json(const std::optional<check::Fault>& fault) {
           {"operator", fault->op},        {"difference", difference_json(fault->difference)}};
 }
 
+Json summary_json(const ModelSummary& summary) {
+  return {{"format", summary.format},
+          {"producer", summary.producer},
+          {"inputs", array_of(summary.inputs, info_json)},
+          {"outputs", array_of(summary.outputs, info_json)},
+          {"signatures", summary.signatures},
+          {"metadata", summary.metadata},
+          {"operators", summary.operators},
+          {"weight_count", summary.weight_count},
+          {"weight_bytes", summary.weight_bytes},
+          {"flops", summary.flops ? Json(*summary.flops) : Json()},
+          {"obstacles", summary.obstacles}};
+}
+
 }  // namespace
 
 void print_json(const RunReport& report) {
@@ -239,18 +254,14 @@ void print_json(const TestReport& report) {
          {"cases", array_of(report.cases, case_json)}});
 }
 
-void print_json(const ModelSummary& summary) {
-  print({{"format", summary.format},
-         {"producer", summary.producer},
-         {"inputs", array_of(summary.inputs, info_json)},
-         {"outputs", array_of(summary.outputs, info_json)},
-         {"signatures", summary.signatures},
-         {"metadata", summary.metadata},
-         {"operators", summary.operators},
-         {"weight_count", summary.weight_count},
-         {"weight_bytes", summary.weight_bytes},
-         {"flops", summary.flops ? Json(*summary.flops) : Json()},
-         {"obstacles", summary.obstacles}});
+void print_json(const ModelSummary& summary) { print(summary_json(summary)); }
+
+void print_json(const PlacementReport& report) {
+  Json json = summary_json(report.summary);
+  json["on_cpu"] = array_of(report.on_cpu, [](const cuda::CpuStep& step) {
+    return Json{{"operator", step.op}, {"nodes", step.nodes}, {"only_steers", step.only_steers}};
+  });
+  print(json);
 }
 
 void print_json(const tflite::File& file) {

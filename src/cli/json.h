@@ -13,6 +13,7 @@ namespace runnel::cli {
 struct BenchReport;
 struct CompileReport;
 struct CheckReport;
+struct PlacementReport;
 struct RunReport;
 struct TestReport;
 
@@ -22,6 +23,7 @@ void print_json(const CompileReport& report);
 void print_json(const CheckReport& report);
 void print_json(const TestReport& report);
 void print_json(const ModelSummary& summary);
+void print_json(const PlacementReport& report);
 void print_json(const tflite::File& file);
 void print_json(const std::vector<DeviceInfo>& devices);
 

@@ -36,11 +36,8 @@ class Partitioner {
     const bool folds = !node.is_impure && !node.op.traits().self_sizing && std::ranges::all_of(node.outputs, is_small);
     if (folds && std::ranges::all_of(node.inputs, is_known)) return Site::kPlanning;
 
-    // A few integers that the CPU has already are likely to become a size or a condition.
-    const auto is_count = [&](Wire wire) {
-      return !wire || (wire.type().is_followable() && site_of(wire) == Site::kHost);
-    };
-    if (std::ranges::all_of(node.inputs, is_count) && std::ranges::all_of(node.outputs, is_count)) return Site::kHost;
+    const auto is_on_host = [&](Wire wire) { return !wire || site_of(wire) == Site::kHost; };
+    if (works_on_counts(node) && std::ranges::all_of(node.inputs, is_on_host)) return Site::kHost;
 
     const Lowering* lowering = find_lowering(node);
     if (lowering == nullptr) return Site::kHost;
@@ -103,6 +100,11 @@ class Partitioner {
 
 bool Partition::is_operand(const Node& node, int input) const {
   return node.input(input) && sites[node.id] == Site::kGpu && !find_lowering(node)->is_setting(input);
+}
+
+bool works_on_counts(const Node& node) {
+  const auto is_count = [](Wire wire) { return !wire || wire.type().is_followable(); };
+  return std::ranges::all_of(node.inputs, is_count) && std::ranges::all_of(node.outputs, is_count);
 }
 
 Partition partition(const Graph& graph) { return Partitioner(graph).run(); }

@@ -37,6 +37,9 @@ struct Partition {
   bool is_operand(const Node& node, int input) const;
 };
 
+/// Whether all its inputs and results are a few integers, which are likely to become a size or a condition.
+bool works_on_counts(const Node& node);
+
 /// A new stage begins only where the CPU needs a result of the GPU.
 Partition partition(const Graph& graph);
 
