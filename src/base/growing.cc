@@ -37,14 +37,14 @@ Shape with_size(Shape shape, int axis, int64_t size) {
   return shape;
 }
 
-Tensor first_window(const Tensor& whole, int axis, int64_t size) {
-  return Tensor::wrap(whole.dtype(), whole.data(), with_size(whole.shape(), axis, size), whole.strides(),
-                      std::shared_ptr<const void>(whole.data(), Block{whole, axis, size}));
-}
-
 }  // namespace
 
-Tensor as_growing(const Tensor& tensor, int axis) { return first_window(tensor, axis, tensor.dim(axis)); }
+Tensor as_growing(const Tensor& tensor, int axis) { return as_growing(tensor, axis, tensor.dim(axis)); }
+
+Tensor as_growing(const Tensor& block, int axis, int64_t size) {
+  return Tensor::wrap(block.dtype(), block.data(), with_size(block.shape(), axis, size), block.strides(),
+                      std::shared_ptr<const void>(block.data(), Block{block, axis, size}), block.space());
+}
 
 std::optional<int> growth_axis(const Value& value) {
   const Block* block = value.is_tensor() ? block_of(value.tensor()) : nullptr;
@@ -53,19 +53,26 @@ std::optional<int> growth_axis(const Value& value) {
 
 bool lies_in_growing_block(const Value& value) { return value.is_tensor() && block_of(value.tensor()) != nullptr; }
 
+int64_t room_of(const Tensor& growing) {
+  const Block& block = *block_of(growing);
+  const bool is_last =
+      growing.data() + block.bytes_for(growing.dim(block.axis)) == block.whole.data() + block.bytes_for(block.used);
+  return is_last ? block.whole.dim(block.axis) - block.used : 0;
+}
+
+int64_t capacity_for(int64_t size) { return checked_multiply(size, 2); }
+
 Tensor lengthened(const Tensor& growing, int64_t size) {
   Block& block = *block_of(growing);
   const int axis = block.axis;
   const int64_t added = size - growing.dim(axis);
-  const bool is_last =
-      growing.data() + block.bytes_for(growing.dim(axis)) == block.whole.data() + block.bytes_for(block.used);
-  if (is_last && added <= block.whole.dim(axis) - block.used) {
+  if (added <= room_of(growing)) {
     block.used += added;
     return growing.strided(with_size(growing.shape(), axis, size), block.whole.strides());
   }
-  const Tensor whole = Tensor::empty(growing.dtype(), with_size(growing.shape(), axis, checked_multiply(size, 2)));
+  const Tensor whole = Tensor::empty(growing.dtype(), with_size(growing.shape(), axis, capacity_for(size)));
   copy_elements(growing, whole.strided(growing.shape(), whole.strides()));
-  return first_window(whole, axis, size);
+  return as_growing(whole, axis, size);
 }
 
 }  // namespace runnel

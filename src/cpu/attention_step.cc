@@ -1,5 +1,6 @@
 #include "cpu/attention/heads.h"
 #include "cpu/steps.h"
+#include "rewrite/caches.h"
 
 namespace runnel::cpu {
 namespace {
@@ -24,23 +25,10 @@ class AttentionStep final : public Step {
   const Attention& op_;
 };
 
-/// The float16 tensor behind a wire that widens them; else null.
-Wire before_widening(Wire wire) {
-  if (const auto* op = wire.op<Transpose>()) {
-    const Wire narrow = before_widening(wire.operand(0));
-    return narrow ? transpose(narrow, op->order) : Wire();
-  }
-  return wire.op<Cast>() != nullptr && wire.operand(0).dtype() == DType::kFloat16 ? wire.operand(0) : Wire();
-}
-
 Wire read_narrow_cache(const Target& target, const Node& node) {
   if (node.op.as<Attention>() == nullptr || !is_float_work(node)) return {};
   if (target.kernels.converter(DType::kFloat16, DType::kFloat32) == nullptr) return {};
-  Wires inputs = node.inputs;
-  for (const int input : {Attention::kKeys, Attention::kValues}) {
-    if (const Wire narrow = before_widening(inputs[input])) inputs[input] = narrow;
-  }
-  return emit(node.op, inputs);
+  return attend_to_narrow_cache(node);
 }
 
 }  // namespace

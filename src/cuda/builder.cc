@@ -1,16 +1,15 @@
 #include "cuda/builder.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/range.h"
 #include "cuda/kernel_writer.h"
+#include "runtime/memory_planner.h"
 
 namespace runnel::cuda {
 namespace {
 
 constexpr int kNever = -1;
-constexpr int kForever = INT32_MAX;
 
 void launch_map(Builder& builder, const Term& value, const Term& to, const Term* result) {
   constexpr int64_t kThreads = 128;
@@ -34,6 +33,39 @@ bool lies_in_chunks(const Layout& layout, int64_t chunk) {
   return layout.strides.back() == 1 && layout.offset % chunk == 0;
 }
 
+void for_each_address(const Launch& launch, FunctionRef<void(const Address&)> visit) {
+  if (const auto* library = std::get_if<LibraryCall>(&launch.call)) {
+    for (const Address& address : {library->a, library->b, library->out}) visit(address);
+    if (library->bias) visit(*library->bias);
+    if (library->residual) visit(*library->residual);
+    return;
+  }
+  for (const auto& argument : std::get<KernelCall>(launch.call).arguments) {
+    if (const auto* address = std::get_if<Address>(&argument)) visit(*address);
+  }
+}
+
+/// In launches. A buffer that nothing uses ends at `kNever`.
+std::vector<Lifetime> find_lifetimes(const Program& program, size_t buffer_count) {
+  const auto end = static_cast<int>(program.launches.size());
+  std::vector<Lifetime> lifetimes(buffer_count, {0, end, kNever});
+  const auto use = [&](const Address& address, int when) {
+    if (address.base != Address::Base::kBuffer) return;
+    Lifetime& lifetime = lifetimes[address.index];
+    lifetime = {0, std::min(lifetime.first, when), when};
+  };
+  for (int when = 0; when < end; ++when) {
+    for_each_address(*program.launches[when], [&](const Address& address) { use(address, when); });
+  }
+  for (const Port& output : program.outputs) {
+    if (output.address) use(*output.address, end);
+  }
+  for (const Port& input : program.inputs) {
+    if (input.address) lifetimes[input.address->index].first = 0;
+  }
+  return lifetimes;
+}
+
 }  // namespace
 
 void check_fits_index(int64_t value) {
@@ -42,48 +74,47 @@ void check_fits_index(int64_t value) {
   fail(ErrorCode::kOutOfMemory, "the CUDA device takes tensors of up to {} elements, not {}", kLargest, value);
 }
 
-Term Builder::allocate(DType dtype, const Shape& shape, DType stored_as) {
-  check_fits_index(shape.count());
-  buffers_.push_back({shape.count() * static_cast<int64_t>(element_size(stored_as)), kForever, kNever});
+template <class T>
+int Builder::Places::put(T item, std::vector<T>& list) {
+  if (taken == indices.size()) {
+    indices.push_back(static_cast<int>(list.size()));
+    list.emplace_back();
+  }
+  const int index = indices[taken++];
+  list[index] = std::move(item);
+  return index;
+}
+
+void Builder::start_step(size_t step) {
+  step_ = step;
+  steps_[step].launches.clear();
+  steps_[step].buffers.taken = 0;
+  steps_[step].faults.taken = 0;
+}
+
+Term Builder::add_buffer(Buffer buffer, DType dtype, const Layout& layout, DType stored_as) {
   return {.dtype = dtype,
-          .layout = Layout::dense(shape),
-          .address = {Address::Base::kBuffer, static_cast<int>(buffers_.size()) - 1},
+          .layout = layout,
+          .address = {Address::Base::kBuffer, steps_[step_].buffers.put(std::move(buffer), buffers_)},
           .stored_as = stored_as,
           .may_be_half = stored_as != dtype};
 }
 
-Term Builder::add_input(DType dtype, const Shape& shape) {
-  const Term term = allocate(dtype, shape, dtype);
-  buffers_.back().first = 0;
-  program_.inputs.push_back({dtype, shape, term.address});
-  return term;
+Term Builder::allocate(DType dtype, const Shape& shape, DType stored_as) {
+  check_fits_index(shape.count());
+  const int64_t bytes = shape.count() * static_cast<int64_t>(element_size(stored_as));
+  return add_buffer({bytes}, dtype, Layout::dense(shape), stored_as);
 }
 
-Term Builder::in_output_form(const Term& term) {
-  const bool is_ready = term.is_in_memory() && term.layout.is_dense() && term.stored_as == term.dtype;
-  return is_ready ? term : copied(term, term.dtype);
-}
-
-void Builder::add_output(const Term& term) {
-  const Term ready = in_output_form(term);
-  if (ready.address.base == Address::Base::kBuffer) buffers_[ready.address.index].last = kForever;
-  program_.outputs.push_back({ready.dtype, ready.shape(), ready.first()});
-}
-
-void Builder::add_known_output(const Tensor& value) {
-  program_.outputs.push_back({.dtype = value.dtype(), .shape = value.shape(), .known = value});
+Term Builder::allocate_growing(DType dtype, const Layout& layout) {
+  check_fits_index(layout.shape[0] * layout.strides[0]);
+  return add_buffer({}, dtype, layout, dtype);
 }
 
 Term Builder::table(const Tensor& value) {
   if (value.size() == 1) return immediate(value, value.shape());
-  std::vector<std::byte>& tables = program_.tables;
-  const int64_t offset = round_up(std::ssize(tables), kAlignment);
-  tables.resize(offset + value.byte_size());
-  std::copy_n(value.dense().data(), value.byte_size(), tables.begin() + offset);
-  return {.dtype = value.dtype(),
-          .layout = Layout::dense(value.shape()),
-          .address = {Address::Base::kBuffer, Program::kTableBuffer, offset},
-          .stored_as = value.dtype()};
+  return add_buffer({.table = std::make_shared<Tensor>(value.dense())}, value.dtype(), Layout::dense(value.shape()),
+                    value.dtype());
 }
 
 void Builder::store(const Term& value, const Term& to) {
@@ -93,10 +124,22 @@ void Builder::store(const Term& value, const Term& to) {
 
 void Builder::store(const Term& value, const Term& to, const Term& result) { launch_map(*this, value, to, &result); }
 
+void Builder::store_in_turn(std::span<const Term> parts, const Term& to, int axis, int64_t position) {
+  for (const Term& part : parts) {
+    if (part.size() != 0) store(part, to.with_layout(to.layout.sliced(axis, position, part.dim(axis))));
+    position += part.dim(axis);
+  }
+}
+
 Term Builder::copied(const Term& term, DType stored_as) {
   const Term copy = allocate(term.dtype, term.shape(), stored_as);
   store(term, copy);
   return copy;
+}
+
+Term Builder::in_plain_form(const Term& term) {
+  const bool is_ready = term.is_in_memory() && term.layout.is_dense() && term.stored_as == term.dtype;
+  return is_ready ? term : copied(term, term.dtype);
 }
 
 Term Builder::in_chunks(const Term& term, DType stored_as) {
@@ -110,40 +153,51 @@ Term Builder::in_chunks(const Term& term, DType stored_as) {
   return is_ready ? term : copied(term, stored_as);
 }
 
-void Builder::use(const Address& address) {
-  if (address.base != Address::Base::kBuffer) return;
-  Lifetime& buffer = buffers_[address.index];
-  const auto now = static_cast<int>(program_.launches.size());
-  buffer.first = std::min(buffer.first, now);
-  buffer.last = std::max(buffer.last, now);
-}
+int Builder::add_fault(Fault fault) { return steps_[step_].faults.put(std::move(fault), faults_) + 1; }
 
-int Builder::add_fault(Fault fault) {
-  program_.faults.push_back(std::move(fault));
-  return static_cast<int>(program_.faults.size());
-}
-
-Program Builder::finish() {
-  for (Port& input : program_.inputs) {
-    if (input.address && buffers_[input.address->index].last == kNever) input.address.reset();
+/// The tables come first in the arena, so that one copy brings them all.
+void Builder::place_buffers(Program& program) const {
+  std::vector<Lifetime> lifetimes = find_lifetimes(program, buffers_.size());
+  for (Port& input : program.inputs) {
+    if (input.address && lifetimes[input.address->index].last == kNever) input.address.reset();
   }
-  std::set<int> taken = {Program::kTableBuffer};
-  for (std::vector<Port>* ports : {&program_.inputs, &program_.outputs}) {
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (lifetimes[i].last != kNever) lifetimes[i].bytes = buffers_[i].arena_bytes;
+  }
+  const MemoryPlan memory = plan_memory(lifetimes, kAlignment);
+
+  std::vector<std::byte>& tables = program.tables;
+  program.buffer_offsets.resize(buffers_.size());
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    const Tensor* table = buffers_[i].table.get();
+    if (table == nullptr || lifetimes[i].last == kNever) continue;
+    program.buffer_offsets[i] = std::ssize(tables);
+    tables.insert(tables.end(), table->data(), table->data() + table->byte_size());
+    tables.resize(round_up(std::ssize(tables), kAlignment));
+  }
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (!buffers_[i].table) program.buffer_offsets[i] = std::ssize(tables) + memory.offsets[i];
+  }
+  program.arena_bytes = std::ssize(tables) + memory.bytes;
+}
+
+Program Builder::finish(std::vector<Port> inputs, std::vector<Port> outputs) const {
+  Program program{.inputs = std::move(inputs), .outputs = std::move(outputs), .faults = faults_};
+  for (const Step& step : steps_) {
+    program.launches.insert(program.launches.end(), step.launches.begin(), step.launches.end());
+  }
+  place_buffers(program);
+
+  std::vector<bool> is_taken(buffers_.size());
+  for (std::vector<Port>* ports : {&program.inputs, &program.outputs}) {
     for (Port& port : *ports) {
-      port.is_whole_buffer = port.address && port.address->base == Address::Base::kBuffer &&
-                             port.bytes() == buffers_[port.address->index].bytes &&
-                             taken.insert(port.address->index).second;
+      if (!port.address || port.address->base != Address::Base::kBuffer) continue;
+      const int buffer = port.address->index;
+      port.is_whole_buffer = port.bytes() == buffers_[buffer].arena_bytes && !is_taken[buffer];
+      if (port.is_whole_buffer) is_taken[buffer] = true;
     }
   }
-  buffers_[Program::kTableBuffer] = {std::ssize(program_.tables), 0, kForever};
-  for (Lifetime& buffer : buffers_) {
-    if (buffer.last == kNever) buffer = {};
-    buffer.last = std::min(buffer.last, static_cast<int>(program_.launches.size()));
-  }
-  MemoryPlan memory = plan_memory(buffers_, kAlignment);
-  program_.buffer_offsets = std::move(memory.offsets);
-  program_.arena_bytes = memory.bytes;
-  return std::move(program_);
+  return program;
 }
 
 }  // namespace runnel::cuda

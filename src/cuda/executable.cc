@@ -2,6 +2,8 @@
 
 #include <list>
 
+#include "base/growing.h"
+#include "cuda/region_planner.h"
 #include "graph/evaluate.h"
 #include "runtime/reference.h"
 #include "runtime/subgraphs.h"
@@ -23,6 +25,11 @@ class GpuExecutable final : public Executable {
   }
 
   std::unique_ptr<Execution> start() const override;
+
+  LoadedProgram load(Program program, int threads) const {
+    std::vector<RunnelCudaKernel*> kernels = gpu.kernels_of(program, threads);
+    return {std::move(program), std::move(kernels)};
+  }
 
   Allocator allocator;
   Gpu& gpu;
@@ -50,8 +57,7 @@ class GpuExecutable final : public Executable {
     Runner runner(allocator);
     RunContext run;
     for (const Weight& weight : planner.weights()) {
-      LoadedProgram packing{planner.plan_packing(weight), {}};
-      packing.kernels = gpu.kernels_of(packing.program, threads);
+      LoadedProgram packing = load(planner.plan_packing(weight), threads);
       Value packed = empty_offer(gpu.space());
       runner.run(packing, {}, std::span(&constants[weight.wire.id()], 1), std::span(&packed, 1), run);
       weights.push_back(packed.tensor());
@@ -70,8 +76,9 @@ class GpuExecution final : public Execution {
         graph_(model_->planner.graph()),
         runner_(model_->allocator),
         subgraphs_(model_->subgraphs),
-        programs_(model_->planner.stages().size()),
-        values_(model_->constants) {}
+        values_(model_->constants) {
+    for (const Stage& stage : model_->planner.stages()) plans_.push_back({{model_->planner, stage.region}});
+  }
 
   void run(std::span<const Value> inputs, std::span<Value> outputs, RunContext& run) override {
     check_not_forked();
@@ -81,18 +88,28 @@ class GpuExecution final : public Execution {
     const auto is_on_gpu = [&](const Value& value) { return this->is_on_gpu(value); };
     if (std::ranges::any_of(inputs, is_on_gpu) || std::ranges::any_of(outputs, is_on_gpu))
       runner_.follow_default_stream();
+    for (Value& offer : outputs) {  // A block that a state has outgrown is of no more use.
+      if (lies_in_growing_block(offer)) offer = empty_offer(model_->gpu.space());
+    }
     for (size_t i = 0; i < inputs.size(); ++i) define(graph_.inputs()[i], inputs[i]);
-    for (size_t index = 0; index < programs_.size(); ++index) {
+    for (size_t index = 0; index < plans_.size(); ++index) {
       const Stage& stage = model_->planner.stages()[index];
       for (const Node* node : stage.host_nodes) run_on_host(*node, run);
-      if (!stage.region.nodes.empty()) run_region(stage.region, programs_[index], outputs, run);
+      if (!stage.region.nodes.empty()) run_region(stage.region, plans_[index], outputs, run);
     }
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = delivered(i, outputs[i]);
   }
 
+  bool takes_growing_tensors() const override { return true; }
+
  private:
   /// The latest first, each with the sizes and settings that it suits.
   using Programs = std::list<std::pair<std::string, LoadedProgram>>;
+
+  struct Plans {
+    RegionPlanner planner;
+    Programs kept{};
+  };
 
   bool is_on_gpu(const Value& value) const {
     return value.is_tensor() && value.tensor().space() == model_->gpu.space();
@@ -119,8 +136,13 @@ class GpuExecution final : public Execution {
     if (run.profile != nullptr) (*run.profile)[step].kernel += " on the CPU";
   }
 
-  LoadedProgram& program_for(const Region& region, Programs& programs, int threads) {
+  LoadedProgram plan(Plans& plans, int threads) const {
+    return model_->load(plans.planner.plan(region_inputs_), threads);
+  }
+
+  LoadedProgram& program_for(const Region& region, Plans& plans, int threads) {
     constexpr size_t kMostPrograms = 64;
+    Programs& programs = plans.kept;
     const auto append = [&](const void* data, size_t bytes) { key_.append(static_cast<const char*>(data), bytes); };
     key_.clear();
     for (size_t i = 0; i < region.inputs.size(); ++i) {
@@ -132,8 +154,7 @@ class GpuExecution final : public Execution {
     if (found != programs.end()) {
       programs.splice(programs.begin(), programs, found);
     } else {
-      LoadedProgram loaded{model_->planner.plan(region, region_inputs_), {}};
-      loaded.kernels = model_->gpu.kernels_of(loaded.program, threads);
+      LoadedProgram loaded = plan(plans, threads);
       if (programs.size() == kMostPrograms) programs.pop_back();
       programs.emplace_front(key_, std::move(loaded));
     }
@@ -143,7 +164,7 @@ class GpuExecution final : public Execution {
   /// Which of the graph's outputs is the first to be that wire; their count if none is.
   size_t output_index(Wire wire) const { return std::ranges::find(graph_.outputs(), wire) - graph_.outputs().begin(); }
 
-  void run_region(const Region& region, Programs& programs, std::span<const Value> offers, RunContext& run) {
+  void run_region(const Region& region, Plans& plans, std::span<const Value> offers, RunContext& run) {
     region_inputs_.clear();
     for (const Region::Input& input : region.inputs) region_inputs_.push_back(values_[input.wire.id()]);
     region_outputs_.clear();
@@ -152,7 +173,10 @@ class GpuExecution final : public Execution {
       const Value offer = index < offers.size() ? offers[index] : empty_offer(model_->gpu.space());
       region_outputs_.push_back(model_->is_read_by_host[wire.id()] ? Value() : offer);
     }
-    LoadedProgram& program = program_for(region, programs, run.threads());
+    // A program for a growing tensor suits only its present length and room, so it is not kept.
+    std::optional<LoadedProgram> passing;
+    if (std::ranges::any_of(region_inputs_, lies_in_growing_block)) passing = plan(plans, run.threads());
+    LoadedProgram& program = passing ? *passing : program_for(region, plans, run.threads());
     run.check_interrupt();
     runner_.run(program, model_->weights, region_inputs_, region_outputs_, run);
     for (size_t i = 0; i < region.outputs.size(); ++i) define(region.outputs[i], region_outputs_[i]);
@@ -169,16 +193,17 @@ class GpuExecution final : public Execution {
       return is_in_offer && output_index(wire) == index ? value : retained(value);
     }
     const bool was_made_for_it = wire.producer() != nullptr && output_index(wire) == index;
-    return was_made_for_it ? value : runner_.copy(value.tensor(), offer);
+    const bool takes_any_form = is_on_gpu(offer) && offer.tensor().data() == nullptr;
+    return was_made_for_it && (takes_any_form || !growth_axis(value)) ? value : runner_.copy(value.tensor(), offer);
   }
 
   std::shared_ptr<const GpuExecutable> model_;
   const Graph& graph_;
   Runner runner_;
   SubgraphExecutions subgraphs_;
-  std::vector<Programs> programs_;  // By stage.
-  std::vector<Value> values_;       // By edge id.
-  std::vector<int> defined_;        // The values of this run.
+  std::vector<Plans> plans_;   // By stage.
+  std::vector<Value> values_;  // By edge id.
+  std::vector<int> defined_;   // The values of this run.
   std::vector<Value> region_inputs_;
   std::vector<Value> region_outputs_;
   std::string key_;

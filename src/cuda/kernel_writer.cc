@@ -26,8 +26,8 @@ std::string lambda(std::string_view parameters, std::string_view result) {
 std::string compute_type(DType dtype) { return to_string(is_half(dtype) ? DType::kFloat32 : dtype); }
 
 std::string KernelWriter::parameter(std::string_view type, std::variant<uint64_t, Address> argument) {
-  std::string name = fmt::format("p{}", call_.arguments.size());
-  parameters_ += fmt::format("{}{} {}", parameters_.empty() ? "" : ", ", type, name);
+  std::string name = 'p' + std::to_string(call_.arguments.size());
+  parameters_.append(parameters_.empty() ? "" : ", ").append(type).append(" ").append(name);
   call_.arguments.push_back(argument);
   return name;
 }
@@ -56,10 +56,7 @@ std::string KernelWriter::scalar(const Tensor& value) {
   return parameter(to_string(value.dtype()), bits);
 }
 
-std::string KernelWriter::pointer(const Term& term) {
-  builder_.use(term.address);
-  return parameter(to_string(term.stored_as) + "*", term.first());
-}
+std::string KernelWriter::pointer(const Term& term) { return parameter(to_string(term.stored_as) + "*", term.first()); }
 
 std::string KernelWriter::fault(const Node& node, std::string message) {
   const std::string record = parameter("int64*", Address{Address::Base::kFaultRecord});

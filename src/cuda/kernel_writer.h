@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <initializer_list>
 #include <set>
 #include <string>
@@ -10,6 +11,12 @@
 #include "cuda/term.h"
 
 namespace runnel::cuda {
+
+inline constexpr int64_t kWarp = 32;
+
+inline int64_t power_of_two_from(int64_t count) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
+}
 
 /// The type in which kernels compute elements of `dtype`.
 std::string compute_type(DType dtype);
@@ -42,7 +49,7 @@ class KernelWriter {
   std::string call(std::string_view header, std::string_view function, std::initializer_list<std::string> arguments);
   void include(std::string_view header) { headers_.emplace(header); }
 
-  /// For profiles, where the kernel has no `output`.
+  /// For profiles, where no formula in the kernel names the node.
   void describe(const Node& node, double flops, const Term& result);
 
   /// Adds the launch to the program. `most_threads` is for kernels whose blocks vary with the shape.

@@ -29,8 +29,9 @@ Term Call::result(Producer producer) const {
 const Lowering* find_lowering(const Node& node) {
   static const auto kByName = [] {
     std::map<std::string_view, Lowering> by_name;
-    for (const Lowerings& family : {elementwise_lowerings(), movement_lowerings(), reduction_lowerings(),
-                                    window_lowerings(), attention_lowerings(), recurrent_lowerings()}) {
+    for (const Lowerings& family :
+         {elementwise_lowerings(), movement_lowerings(), reduction_lowerings(), window_lowerings(), matmul_lowerings(),
+          attention_lowerings(), recurrent_lowerings()}) {
       for (const Lowering& lowering : family) by_name.emplace(lowering.op, lowering);
     }
     return by_name;

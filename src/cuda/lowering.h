@@ -76,6 +76,7 @@ Lowerings elementwise_lowerings();
 Lowerings movement_lowerings();
 Lowerings reduction_lowerings();
 Lowerings window_lowerings();
+Lowerings matmul_lowerings();
 Lowerings attention_lowerings();
 Lowerings recurrent_lowerings();
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/range.h"
-#include "graph/evaluate.h"
+#include "ops/attention.h"
 #include "rewrite/caches.h"
 #include "rewrite/rules.h"
 
@@ -25,126 +25,17 @@ Term term_of(const Weight& weight, int index) {
           .stored_as = weight.form.stored_as};
 }
 
+std::shared_ptr<const Graph> optimize_for_gpu(std::shared_ptr<const Graph> lowered) {
+  const auto read_narrow_cache = [](const Attention& /*op*/, const Node& node) { return attend_to_narrow_cache(node); };
+  const auto optimized =
+      optimize(rewrite(std::move(lowered), Rules{attention_offsets_as_mask()}), /*widen_halves=*/true);
+  return rewrite(optimized, Rules{rule("read-narrow-cache", +read_narrow_cache)});
+}
+
 }  // namespace
 
-class Planner::RegionPlanner {
- public:
-  RegionPlanner(const Planner& planner, const Region& region)
-      : planner_(planner),
-        region_(region),
-        builder_(planner.target_),
-        types_(planner.graph().edge_count()),
-        terms_(planner.graph().edge_count()) {}
-
-  Program plan(std::span<const Value> inputs) {
-    for (size_t i = 0; i < inputs.size(); ++i) add_input(region_.inputs[i], inputs[i].tensor());
-    for (const Node* node : region_.nodes) add_node(*node);
-    for (const Wire& output : region_.outputs) {
-      const std::shared_ptr<const Tensor>& known = type(output).value;
-      known ? builder_.add_known_output(*known) : builder_.add_output(*terms_[output.id()]);
-    }
-    return builder_.finish();
-  }
-
- private:
-  const Type& type(Wire wire) const { return wire.is_constant() ? wire.type() : types_[wire.id()]; }
-  Shape shape(Wire wire) const { return shape_of(type(wire).shape); }
-
-  void add_input(const Region::Input& input, const Tensor& tensor) {
-    Type& known = types_[input.wire.id()];
-    known = input.is_setting ? Type::of(tensor.clone()) : Type::tensor(tensor.dtype(), dims_of(tensor.shape()));
-    if (!input.is_operand || known.value) return builder_.skip_input();
-    terms_[input.wire.id()] = builder_.add_input(tensor.dtype(), tensor.shape());
-  }
-
-  void add_node(const Node& node) {
-    InputTypes inputs;
-    for (const Wire& input : node.inputs) inputs.push_back(input ? &type(input) : nullptr);
-    try {
-      std::vector<Type> results = infer_results(node.op, inputs);
-      for (size_t i = 0; i < results.size(); ++i) types_[node.outputs[i].id()] = std::move(results[i]);
-      if (std::ranges::all_of(node.outputs, [&](Wire wire) { return type(wire).value != nullptr; })) return;
-      has_nothing_to_read(node) ? evaluate_now(node, inputs) : lower(node, inputs);
-    } catch (const Error& error) {
-      fail_at(node, inputs, error);
-    }
-  }
-
-  bool has_nothing_to_read(const Node& node) const {
-    const Lowering& lowering = *planner_.facts_[node.id].lowering;
-    const auto is_empty = [&](Wire wire) { return shape(wire).count() == 0; };
-    if (std::ranges::all_of(node.outputs, is_empty)) return true;
-    for (int i = 0; i < std::ssize(node.inputs) && !lowering.takes_empty_operands; ++i) {
-      if (node.input(i) && !lowering.is_setting(i) && is_empty(node.input(i))) return true;
-    }
-    return false;
-  }
-
-  /// With an empty operand or result, no operand's elements matter, so zeros stand in for them.
-  void evaluate_now(const Node& node, const InputTypes& inputs) {
-    std::vector<Value> values;
-    for (const Type* input : inputs) {
-      if (input == nullptr) {
-        values.emplace_back();
-      } else {
-        values.emplace_back(input->value ? *input->value : Tensor::zeros(input->dtype, shape_of(input->shape)));
-      }
-    }
-    std::vector<Type> results;
-    for (const Wire& output : node.outputs) results.push_back(type(output));
-    const std::vector<Value> evaluated = evaluate_as(node.op, inputs, values, results);
-    for (size_t i = 0; i < evaluated.size(); ++i) {
-      types_[node.outputs[i].id()] = Type::of(evaluated[i]);
-      terms_[node.outputs[i].id()] = builder_.table(evaluated[i].tensor());
-    }
-  }
-
-  Term operand(const Node& node, int input) {
-    const NodeFacts& facts = planner_.facts_[node.id];
-    const Wire wire = node.input(input);
-    if (!wire || facts.lowering->is_setting(input)) return {};
-    if (const int weight = facts.weights[input]; weight >= 0) return term_of(planner_.weights_[weight], weight);
-    std::optional<Term>& term = terms_[wire.id()];
-    if (!term) term = builder_.table(*type(wire).value);
-    return *term;
-  }
-
-  void lower(const Node& node, const InputTypes& inputs) {
-    const Wire first = node.output();
-    Terms operands;
-    for (int i = 0; i < std::ssize(node.inputs); ++i) operands.push_back(operand(node, i));
-    const double flops = node.op.flops(InferContext(inputs), shape(first));
-    const bool may_be_half = planner_.feeds_product_[first.id()] && !is_output(first);
-    const Terms results = planner_.facts_[node.id].lowering->lower(
-        {node, builder_, inputs, std::move(operands), shape(first), first.dtype(), may_be_half, flops});
-    for (size_t i = 0; i < results.size(); ++i) define(node.outputs[i], results[i]);
-  }
-
-  bool is_output(Wire wire) const { return std::ranges::count(region_.outputs, wire) != 0; }
-
-  /// A formula with several readers is stored, so that it is computed once.
-  void define(Wire wire, Term term) {
-    check_fits_index(term.size());
-    const Producer* producer = producer_of(term);
-    const bool follows_weights = planner_.target_.is_fast && producer != nullptr && producer->has_weights;
-    term.may_be_half = term.dtype == DType::kFloat32 && (planner_.feeds_product_[wire.id()] || follows_weights);
-    if (is_output(wire)) {
-      term = builder_.in_output_form(term);
-    } else if (planner_.readers_[wire.id()] > 1) {
-      term = builder_.in_memory(term);
-    }
-    terms_[wire.id()] = std::move(term);
-  }
-
-  const Planner& planner_;
-  const Region& region_;
-  Builder builder_;
-  std::vector<Type> types_;                 // By edge id.
-  std::vector<std::optional<Term>> terms_;  // By edge id.
-};
-
 Planner::Planner(std::shared_ptr<const Graph> lowered, const Target& target)
-    : graph_(optimize(rewrite(std::move(lowered), cache_expanding_rules()), /*widen_halves=*/true)),
+    : graph_(optimize_for_gpu(std::move(lowered))),
       target_(target),
       partition_(partition(*graph_)),
       facts_(graph_->node_count()),
@@ -152,6 +43,11 @@ Planner::Planner(std::shared_ptr<const Graph> lowered, const Target& target)
       feeds_product_(graph_->edge_count()) {
   find_weights();
   find_readers();
+}
+
+std::optional<Term> Planner::weight_term(const Node& node, int input) const {
+  const int index = facts_[node.id].weights[input];
+  return index >= 0 ? std::optional(term_of(weights_[index], index)) : std::nullopt;
 }
 
 void Planner::find_weights() {
@@ -190,17 +86,13 @@ void Planner::find_readers() {
 
 Program Planner::plan_packing(const Weight& weight) const {
   Builder builder(target_);
-  const Term given = permuted(builder.add_input(weight.wire.dtype(), shape_of(weight.wire.shape())), order_of(weight));
+  const Term input = builder.allocate(weight.wire.dtype(), shape_of(weight.wire.shape()), weight.wire.dtype());
+  const Term given = permuted(input, order_of(weight));
   const DType stored_as = weight.form.stored_as;
   Term packed = weight.form.is_in_chunks ? builder.in_chunks(given, stored_as) : given;
   if (packed.stored_as != stored_as) packed = builder.copied(packed, stored_as);
   packed.dtype = stored_as;
-  builder.add_output(packed);
-  return builder.finish();
-}
-
-Program Planner::plan(const Region& region, std::span<const Value> inputs) const {
-  return RegionPlanner(*this, region).plan(inputs);
+  return builder.finish({port_of(input)}, {port_of(builder.in_plain_form(packed))});
 }
 
 }  // namespace runnel::cuda

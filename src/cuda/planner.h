@@ -1,8 +1,8 @@
-// From a graph to programs. Nothing here needs a GPU.
+// What is decided about a graph before its sizes are known. Nothing here needs a GPU.
 #pragma once
 
 #include <memory>
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "cuda/lowering.h"
@@ -16,11 +16,11 @@ struct Weight {
   WeightForm form;
 };
 
-/// What is decided about a graph before its sizes are known.
 class Planner {
  public:
   Planner(std::shared_ptr<const Graph> lowered, const Target& target);
 
+  const Target& target() const { return target_; }
   const Graph& graph() const { return *graph_; }
   const std::vector<Stage>& stages() const { return partition_.stages; }
   /// An `Address` counts these.
@@ -29,12 +29,16 @@ class Planner {
   /// Takes the constant, and gives the weight's bytes.
   Program plan_packing(const Weight& weight) const;
 
-  /// `inputs` are those of the region. Only settings are read, and must be in host memory.
-  Program plan(const Region& region, std::span<const Value> inputs) const;
+  // Of a node on the GPU.
+  const Lowering& lowering(const Node& node) const { return *facts_[node.id].lowering; }
+  std::optional<Term> weight_term(const Node& node, int input) const;
+
+  /// How many kernels' operands it is.
+  int readers(Wire wire) const { return readers_[wire.id()]; }
+  /// Whether something reads it as float16 anyway.
+  bool feeds_product(Wire wire) const { return feeds_product_[wire.id()]; }
 
  private:
-  class RegionPlanner;
-
   /// What planning needs to know of a node on the GPU.
   struct NodeFacts {
     const Lowering* lowering = nullptr;
@@ -49,8 +53,8 @@ class Planner {
   Partition partition_;
   std::vector<Weight> weights_;
   std::vector<NodeFacts> facts_;     // By node id.
-  std::vector<int> readers_;         // By edge id: how many kernels' operands it is.
-  std::vector<bool> feeds_product_;  // By edge id: whether something reads it as float16 anyway.
+  std::vector<int> readers_;         // By edge id.
+  std::vector<bool> feeds_product_;  // By edge id.
 };
 
 }  // namespace runnel::cuda

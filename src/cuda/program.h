@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -32,6 +33,8 @@ struct Address {
   Base base = Base::kBuffer;
   int index = 0;
   int64_t offset = 0;  ///< In bytes.
+
+  bool operator==(const Address&) const = default;
 };
 
 struct KernelCall {
@@ -63,11 +66,19 @@ struct Launch {
 
 /// A bad value that only a kernel can find. Kernels number these from 1.
 struct Fault {
-  const Node* node;
-  std::string message;  ///< "{}" stands for the value.
+  const Node* node = nullptr;
+  std::string message{};  ///< "{}" stands for the value.
 };
 
-/// A dense tensor that goes in or comes out.
+/// Of a growing tensor (`base/growing.h`).
+struct Growth {
+  int axis = 0;
+  int64_t capacity = 0;
+  /// The input whose block it lies in. Without one it needs a block of its own.
+  std::optional<int> input{};
+};
+
+/// A tensor that goes in or comes out. It is dense unless it grows.
 struct Port {
   DType dtype = DType::kUndefined;
   Shape shape{};
@@ -76,21 +87,20 @@ struct Port {
   std::optional<Tensor> known{};
   /// Whether it is all of its buffer, so that the caller's own memory can stand in for that.
   bool is_whole_buffer = false;
+  /// With this, its buffer is the tensor's own block, and has no place in the arena.
+  std::optional<Growth> growth{};
 
   int64_t bytes() const { return shape.count() * static_cast<int64_t>(element_size(dtype)); }
 };
 
 struct Program {
-  /// The buffer that holds `tables`.
-  static constexpr int kTableBuffer = 0;
-
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::vector<Launch> launches;
-  std::vector<Fault> faults;
-  /// Values that planning worked out and kernels read.
-  std::vector<std::byte> tables;
-  std::vector<int64_t> buffer_offsets;  ///< In the arena.
+  std::vector<std::shared_ptr<const Launch>> launches{};
+  std::vector<Fault> faults{};
+  /// Values that planning worked out and kernels read. They lie at the start of the arena.
+  std::vector<std::byte> tables{};
+  std::vector<int64_t> buffer_offsets{};  ///< In the arena.
   int64_t arena_bytes = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/growing.h"
 #include "base/range.h"
 #include "graph/infer.h"
 #include "runtime/profile.h"
@@ -18,7 +19,9 @@ struct FaultRecord {
   int64_t value;
 };
 
-int64_t staged_size(int64_t bytes) { return bytes <= kMostStagedBytes ? round_up(bytes, kCacheLine) : 0; }
+Tensor tables_of(const Program& program) {
+  return Tensor::wrap(DType::kUint8, program.tables.data(), {std::ssize(program.tables)});
+}
 
 /// However a run ends, the GPU must have stopped using memory that is about to be freed.
 class DrainOnFailure {
@@ -53,7 +56,22 @@ Tensor Runner::destination(DType dtype, const Shape& shape, const Value& offer) 
   return memory.space() == gpu_.space() ? allocator_.empty(dtype, shape) : Tensor::empty(dtype, shape);
 }
 
+Tensor Runner::destination(const Port& port, std::span<const Value> inputs, const Value& offer) const {
+  if (port.known) return *port.known;
+  if (!port.growth) return destination(port.dtype, port.shape, offer);
+  const auto& [axis, capacity, input] = *port.growth;
+  if (input) return lengthened(inputs[*input].tensor(), port.shape[axis]);
+  Shape block = port.shape;
+  block[axis] = capacity;
+  return as_growing(allocator_.empty(port.dtype, block), axis, port.shape[axis]);
+}
+
 Tensor Runner::copy(const Tensor& from, const Value& offer) {
+  if (!from.is_dense()) {  // That is rare enough for the CPU to take out the gaps.
+    const int64_t span = offset_of(from.size() - 1, from.shape(), from.strides()) + 1;
+    const Tensor dense = copy(from.strided({span})).strided(from.shape(), from.strides()).dense();
+    return offer.is_tensor() ? copy(dense, offer) : dense;
+  }
   Tensor to = destination(from.dtype(), from.shape(), offer);
   enqueue_copy(to.data(), from.data(), from.byte_size());
   synchronize();
@@ -64,7 +82,7 @@ void Runner::enqueue_copy(void* to, const void* from, size_t bytes) {
   if (bytes > 0 && to != from) check(plugin().copy(stream_.get(), to, from, bytes));
 }
 
-void Runner::reserve(const Program& program) {
+void Runner::reserve(std::span<const Value> inputs, std::span<const Value> outputs) {
   // A quarter to spare, so that sizes which creep upward seldom move the memory.
   const auto grow = [&](Memory& memory, int64_t bytes, auto allocate) {
     if (bytes <= memory.bytes) return;
@@ -72,12 +90,12 @@ void Runner::reserve(const Program& program) {
     memory = {};
     memory = {(allocator_.*allocate)(larger), larger};
   };
-  int64_t staged = staged_size(std::ssize(program.tables));
-  for (const std::vector<Port>* ports : {&program.inputs, &program.outputs}) {
-    for (const Port& port : *ports) staged += port.address ? staged_size(port.bytes()) : 0;
+  int64_t staged = staged_size(tables_of(*program_));
+  for (const std::span<const Value> tensors : {inputs, outputs}) {
+    for (const Value& value : tensors) staged += staged_size(value.tensor());
   }
   grow(staging_, staged, &Allocator::allocate_pinned);
-  grow(arena_, program.arena_bytes, &Allocator::allocate);
+  grow(arena_, program_->arena_bytes, &Allocator::allocate);
   staged_bytes_ = 0;
 }
 
@@ -87,6 +105,7 @@ Recording& Runner::place_buffers(LoadedProgram& loaded, std::span<const Value> i
   for (const int64_t offset : program_->buffer_offsets) buffers_.push_back(arena_.data.get() + offset);
   offered_ = buffers_;
   const auto offer = [&](const Port& port, const Tensor& tensor) {
+    if (port.growth && port.address) buffers_[port.address->index] = offered_[port.address->index] = tensor.data();
     const bool is_aligned = reinterpret_cast<uintptr_t>(tensor.data()) % kAlignment == 0;
     if (port.is_whole_buffer && tensor.space() == gpu_.space() && is_aligned)
       offered_[port.address->index] = tensor.data();
@@ -96,7 +115,7 @@ Recording& Runner::place_buffers(LoadedProgram& loaded, std::span<const Value> i
 
   // Recording costs more than copying, so the first tensors that come twice running keep the graph.
   Recording& in_place = loaded.in_place;
-  if (in_place.graph && in_place.buffers[Program::kTableBuffer] != buffers_[Program::kTableBuffer]) in_place = {};
+  if (in_place.graph && in_place.arena != arena_.data.get()) in_place = {};
   const bool is_steady = offered_ == (in_place.graph ? in_place.buffers : loaded.last_offered);
   loaded.last_offered = offered_;
   if (offered_ == buffers_ || (loaded.last_run != 0 && !is_steady)) return loaded.in_arena;
@@ -113,21 +132,26 @@ std::byte* Runner::resolve(const Address& address) const {
   return fault_record_.get();
 }
 
-/// Pinned memory for a tensor's way to or from the GPU; null if it goes directly.
-std::byte* Runner::staging_for(const Tensor& tensor) {
-  const int64_t bytes = staged_size(static_cast<int64_t>(tensor.byte_size()));
-  if (bytes == 0 || tensor.space() == gpu_.space()) return nullptr;
-  return staging_.data.get() + std::exchange(staged_bytes_, staged_bytes_ + bytes);
+/// The pinned memory that a tensor takes on its way to or from the GPU.
+int64_t Runner::staged_size(const Tensor& tensor) const {
+  const auto bytes = static_cast<int64_t>(tensor.byte_size());
+  return tensor.space() != gpu_.space() && bytes <= kMostStagedBytes ? round_up(bytes, kCacheLine) : 0;
 }
 
-void Runner::upload(const Tensor& from, const Address& to) {
+/// Null if the tensor goes directly.
+std::byte* Runner::staging_for(const Tensor& tensor) {
+  const int64_t bytes = staged_size(tensor);
+  return bytes != 0 ? staging_.data.get() + std::exchange(staged_bytes_, staged_bytes_ + bytes) : nullptr;
+}
+
+void Runner::upload(const Tensor& from, std::byte* to) {
   std::byte* staged = staging_for(from);
   if (staged != nullptr) std::memcpy(staged, from.data(), from.byte_size());
-  enqueue_copy(resolve(to), staged != nullptr ? staged : from.data(), from.byte_size());
+  enqueue_copy(to, staged != nullptr ? staged : from.data(), from.byte_size());
 }
 
 void Runner::launch(const LoadedProgram& loaded, size_t index) {
-  const auto& call = loaded.program.launches[index].call;
+  const auto& call = loaded.program.launches[index]->call;
   if (const auto* library = std::get_if<LibraryCall>(&call)) {
     const auto if_any = [&](const std::optional<Address>& address) { return address ? resolve(*address) : nullptr; };
     const RunnelCudaOperands operands{resolve(library->a), resolve(library->b), if_any(library->bias),
@@ -152,7 +176,7 @@ void Runner::launch_all(const LoadedProgram& loaded) {
 void Runner::launch_profiled(const LoadedProgram& loaded, RunContext& run) {
   synchronize();
   for (size_t index = 0; index < loaded.kernels.size(); ++index) {
-    const Launch& step = loaded.program.launches[index];
+    const Launch& step = *loaded.program.launches[index];
     Origin origin;
     for (const Node* node : step.nodes) origin.absorb(*node->origin);
     Value result = Tensor::wrap(step.dtype, nullptr, step.shape);
@@ -180,7 +204,7 @@ void Runner::launch_as_graph(const LoadedProgram& loaded, Recording& recording) 
     });
     if (failure) std::rethrow_exception(failure);
     check(status);
-    recording = {recorded, buffers_};
+    recording = {recorded, arena_.data.get(), buffers_};
   }
   check(plugin().launch_graph(stream_.get(), recording.graph.get()));
 }
@@ -217,25 +241,21 @@ void Runner::run(LoadedProgram& loaded, std::span<const Tensor> weights, std::sp
   ++run_count_;
   program_ = &program;
   weights_ = weights;
-  reserve(program);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Port& port = program.outputs[i];
-    outputs[i] = port.known ? *port.known : destination(port.dtype, port.shape, outputs[i]);
-  }
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = destination(program.outputs[i], inputs, outputs[i]);
+  reserve(inputs, outputs);
   Recording& recording = place_buffers(loaded, inputs, outputs);
   std::memset(fault_record_.get(), 0, sizeof(FaultRecord));
 
   const DrainOnFailure drain(stream_.get());
-  const Tensor tables = Tensor::wrap(DType::kUint8, program.tables.data(), {std::ssize(program.tables)});
-  if (!has_tables_in_place) upload(tables, {Address::Base::kBuffer, Program::kTableBuffer});
+  if (!has_tables_in_place) upload(tables_of(program), arena_.data.get());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (program.inputs[i].address) upload(inputs[i].tensor(), *program.inputs[i].address);
+    if (program.inputs[i].address) upload(inputs[i].tensor(), resolve(*program.inputs[i].address));
   }
   if (run.profile != nullptr) {
     launch_profiled(loaded, run);
   } else if (has_run && !program.launches.empty()) {
     launch_as_graph(loaded, recording);
-  } else {  // A shape that never comes again, as in decoding, is not worth a graph.
+  } else {  // A shape that never comes again is not worth a graph.
     launch_all(loaded);
   }
   download(outputs);

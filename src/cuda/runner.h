@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "cuda/gpu.h"
+#include "cuda/allocator.h"
 
 namespace runnel::cuda {
 
@@ -12,6 +12,7 @@ using Buffers = std::vector<std::byte*>;
 
 struct Recording {
   std::shared_ptr<RunnelCudaGraph> graph;
+  const std::byte* arena = nullptr;
   Buffers buffers;
 };
 
@@ -34,11 +35,11 @@ class Runner {
   explicit Runner(const Allocator& allocator);
 
   /// Inputs may be on the host or the GPU. An output goes to the memory space of the tensor that it finds in `outputs`,
-  /// and into that tensor if it fits; with none, it goes to the host.
+  /// and into that tensor if it fits; with none, it goes to the host. One that grows stays on the GPU in any case.
   void run(LoadedProgram& loaded, std::span<const Tensor> weights, std::span<const Value> inputs,
            std::span<Value> outputs, RunContext& run);
 
-  /// A copy of a dense tensor, which goes where such an output would.
+  /// A dense copy of a dense or growing tensor, which goes where such an output would.
   Tensor copy(const Tensor& from, const Value& offer = {});
 
   /// Has later work wait for what the process has queued on CUDA's default stream.
@@ -51,12 +52,14 @@ class Runner {
   };
 
   Tensor destination(DType dtype, const Shape& shape, const Value& offer) const;
-  void reserve(const Program& program);
+  Tensor destination(const Port& port, std::span<const Value> inputs, const Value& offer) const;
+  void reserve(std::span<const Value> inputs, std::span<const Value> outputs);
   Recording& place_buffers(LoadedProgram& loaded, std::span<const Value> inputs, std::span<const Value> outputs);
   std::byte* resolve(const Address& address) const;
+  int64_t staged_size(const Tensor& tensor) const;
   std::byte* staging_for(const Tensor& tensor);
   void enqueue_copy(void* to, const void* from, size_t bytes);
-  void upload(const Tensor& from, const Address& to);
+  void upload(const Tensor& from, std::byte* to);
   void launch(const LoadedProgram& loaded, size_t index);
   void launch_all(const LoadedProgram& loaded);
   void launch_profiled(const LoadedProgram& loaded, RunContext& run);

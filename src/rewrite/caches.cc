@@ -2,10 +2,7 @@
 
 #include "ops/attention.h"
 #include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/iota.h"
 #include "ops/movement.h"
-#include "ops/splice.h"
 #include "ops/views.h"
 
 namespace runnel {
@@ -21,15 +18,13 @@ Wire offsets_as_mask(const Attention& op, const Node& node) {
   return emit(Attention{op.scale, op.zero_if_all_masked}, inputs);
 }
 
-Wire splice_as_scatter(const Splice& /*op*/, const Node& node) {
-  const Wire cache = node.input(Splice::kCache);
-  const Wire update = node.input(Splice::kUpdate);
-  Graph& graph = cache.graph();
-  const Dim added = node.output().dim(Splice::kAxis) - cache.dim(Splice::kAxis);
-  const Wire room = emit(Pad{}, {cache, graph.sizes({0, 0, 0, 0, 0, 0, added, 0}), scalar_like(cache, 0)});
-  const Wire places = unsqueeze(node.input(Splice::kStarts), {1}) + iota(graph, update.dim(Splice::kAxis));
-  const Wire indices = broadcast_to(unsqueeze(places, {1, 3}), {update.dim(0), update.dim(1), update.dim(2), 1});
-  return emit(ScatterAt{tuples_from(Splice::kAxis)}, {room, indices, update});
+/// The float16 tensor behind a wire that widens them; else null.
+Wire before_widening(Wire wire) {
+  if (const auto* op = wire.op<Transpose>()) {
+    const Wire narrow = before_widening(wire.operand(0));
+    return narrow ? transpose(narrow, op->order) : Wire();
+  }
+  return wire.op<Cast>() != nullptr && wire.operand(0).dtype() == DType::kFloat16 ? wire.operand(0) : Wire();
 }
 
 }  // namespace
@@ -39,8 +34,14 @@ bool extends_cache(const Node& node) {
   return op != nullptr && node.input(0).producer() == nullptr && !node.input(0).dim(op->axis).is_constant();
 }
 
-Rules cache_expanding_rules() {
-  return {rule("offsets-as-mask", offsets_as_mask), rule("splice-as-scatter", splice_as_scatter)};
+Wire attend_to_narrow_cache(const Node& node) {
+  Wires inputs = node.inputs;
+  for (const int input : {Attention::kKeys, Attention::kValues}) {
+    if (const Wire narrow = before_widening(inputs[input])) inputs[input] = narrow;
+  }
+  return emit(node.op, inputs);
 }
+
+Rule attention_offsets_as_mask() { return rule("offsets-as-mask", offsets_as_mask); }
 
 }  // namespace runnel

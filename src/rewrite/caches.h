@@ -9,7 +9,10 @@ namespace runnel {
 /// place only as long as no rule transposes or converts the input.
 bool extends_cache(const Node& node);
 
-/// For a device with no kernels for `Splice` or for attention's offsets: writes both as formulas.
-Rules cache_expanding_rules();
+/// The same attention, on the float16 tensors behind keys and values that are widened from those.
+Wire attend_to_narrow_cache(const Node& node);
+
+/// For a device whose attention takes no offsets.
+Rule attention_offsets_as_mask();
 
 }  // namespace runnel

@@ -86,7 +86,7 @@ void SessionState::check_space(std::string_view name, const Value& value) const 
   if (!value.is_tensor() || value.tensor().space() == MemorySpace{}) return;
   require(value.tensor().space() == model_.device->memory(), "\"{}\" is in memory that the model's device cannot use",
           name);
-  require(value.tensor().is_dense(), "\"{}\" is on a GPU, so it must be contiguous", name);
+  require(value.tensor().is_dense() || growth_axis(value), "\"{}\" is on a GPU, so it must be contiguous", name);
 }
 
 void SessionState::name_returned_outputs() {

@@ -117,6 +117,26 @@ CASES = [
     case("concat_of_products", "p = MatMul(a, w) y = Concat <axis = 1> (a, p, a)", {"w": (21, 13)}, a=(19, 21)),
     case("gather", "g = Gather <axis = 1> (x, i) y = Neg(g)", x=(3, 100, 8), i=INTEGERS),
     case(
+        "gather_elements",
+        "t = Transpose(x) y = GatherElements <axis = 1> (t, i)",
+        x=(100, 9),
+        i=INTEGERS.astype(np.int32),
+    ),
+    case(
+        "gather_tuples",
+        "y0 = GatherND <batch_dims = 1> (x, i) t = Transpose <perm = [1, 0, 2]> (i) y1 = GatherND(x, t)",
+        x=(7, 8, 9, 6),
+        i=INTEGERS[:, :44].reshape(7, 22, 2) % 14 - 7,
+    ),
+    case(
+        "quantized",
+        """e = Mul(x, range) y0 = QuantizeLinear <axis = 0> (e, s, signed) y1 = QuantizeLinear <axis = 0> (e, s, wide)
+           y2 = DequantizeLinear <axis = 0> (y0, s, signed)""",
+        {"range": np.float32(20), "s": np.float32([1e-4, 0.1, 2]), "signed": np.int8([0, -128, 9])}
+        | {"wide": np.uint16([30000, 0, 65535])},
+        x=(3, 100),
+    ),
+    case(
         "embedding",
         "g = Gather(w, i) y = LayerNormalization(g, s, b)",
         {"w": (99, 96), "s": (96,), "b": (96,)},
@@ -182,6 +202,7 @@ CASES = [
     attention("odd_attention", 2, 2, 9, 131, 21, value_depth=38),
     attention("deep_attention", 1, 1, 20, 40, 160),
     attention("decoding_attention", 2, 4, 1, 200, 64),
+    attention("odd_thin_attention", 1, 2, 3, 150, 21, value_depth=70, mask=CAUSAL[:, :, 7:10]),
     recurrent("RNN", 1, ', activations = ["Relu", "Softsign"]'),
     recurrent("GRU", 3),
     recurrent("GRU", 3, ", linear_before_reset = 1, clip = 1.5", lengths=[5, 0, 2]),
@@ -199,5 +220,6 @@ LIBRARY_CASES = [
         x=(2050, 1024),
     ),
     conv_chain("large_convolutions", (16, 8, 57, 55), 128, "<strides = [2, 2], pads = [1, 1, 1, 1]>"),
+    conv_chain("large_dilation", (16, 8, 40, 40), 128, "<dilations = [2, 3], pads = [2, 3, 2, 3]>"),
     conv_chain("large_uneven_padding", (16, 8, 56, 56), 128, '<strides = [2, 2], auto_pad = "SAME_UPPER">'),
 ]

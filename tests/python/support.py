@@ -75,7 +75,9 @@ def run_python(code, *arguments, **environment):
 
 
 def command(*arguments, **options):
-    return run_process(BUILD / "bin" / "runnel", *arguments, **options)
+    program = BUILD / "bin" / "runnel"
+    start = [program] if program.exists() else [sys.executable, "-m", "runnel"]  # A wheel has no program.
+    return run_process(*start, *arguments, **options)
 
 
 def command_json(*arguments, **options):

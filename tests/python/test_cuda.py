@@ -97,6 +97,30 @@ def test_a_carried_cache_grows():
         session.reset()
 
 
+def test_a_carried_cache_is_not_copied_at_each_step():
+    """The first run takes 8 steps for its input and 8 for its result. Then a block of 18 fits, but no second one."""
+    text = "(float[2, T, 4096] past, float[2, S, 4096] new) => (present) { present = Concat <axis = 1> (past, new) }"
+    step = np.ones((2, 1, 4096), np.float32)
+    session = load_on_gpu(text, memory_limit=35 * step.nbytes).session()
+    session.carry("present", "past", initial=step[:, :0])
+    session.run({"new": step.repeat(8, axis=1)})
+    for _ in range(10):
+        session.run({"new": step})
+    with pytest.raises(runnel.OutOfMemoryError, match="on the GPU"):
+        session.run({"new": step})
+
+
+def test_a_growing_cache_may_be_lengthened_twice_and_read_by_the_cpu():
+    text = """(float[2, T, 8] past, float[2, 1, 8] new) => (present, other, sums) <int64 one = {1}> {
+                  present = Concat <axis = 1> (past, new)
+                  n = Neg(new) other = Concat <axis = 1> (past, n) sums = CumSum(other, one) }"""
+    sessions = load_on_gpu(text).session(), load(text, device="reference").session()
+    for session in sessions:
+        session.carry("present", "past", initial=np.zeros((2, 0, 8), np.float32))
+    for new in np.random.default_rng(0).standard_normal((12, 2, 1, 8), np.float32):
+        assert_close(*(session.run({"new": new}) for session in sessions), 0)
+
+
 def test_a_carried_state_of_fixed_size():
     """Its two buffers take turns, so runs switch between working in place and copying."""
     session = load_on_gpu("(float[64] old, float[64] x) => (new, y) { new = Add(old, x) y = Neg(new) }").session()

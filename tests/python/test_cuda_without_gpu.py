@@ -5,6 +5,8 @@ With the real NVRTC, kernels compile and do nothing. With the emulated compiler,
 
 import sys
 import textwrap
+import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -27,7 +29,8 @@ def run_with_emulated_driver(script, **variables):
 
 
 def test_the_emulator_passes_the_gpus_tests():
-    command = [sys.executable, "-m", "pytest", "tests/python/test_cuda.py", "-k", "not large and not Pytorch"]
+    command = [sys.executable, "-m", "pytest", "-m", "gpu", "-k", "not large and not Pytorch"]
+    command += [f"tests/python/test_{name}.py" for name in ("cuda", "decoding", "session")]
     libraries = f"{EMULATOR}/driver:{EMULATOR}/compiler"
     report = run_process(*command, cwd=ROOT, LD_LIBRARY_PATH=libraries, RUNNEL_CACHE=EMULATOR).stdout
     assert "skipped" not in report
@@ -67,6 +70,24 @@ def test_a_known_shape_is_one_launch():
         "2 3",
         "2 4",
     ]  # The second run records.
+
+
+def test_the_wheel_finds_nvidias_packages_beside_it(tmp_path):
+    wheel = next(ROOT.glob("dist/*.whl"), None)
+    if wheel is None:
+        pytest.skip("`make wheel` has not run")
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    script = 'runnel.load(example.model(), device="cuda").run(example.feeds())'
+    maps = run_with_emulated_driver(script + '; print(open("/proc/self/maps").read())')
+    (toolkit,) = {Path(line.split()[-1]).parent for line in maps.splitlines() if "libnvrtc.so" in line}
+    (tmp_path / "nvidia" / "cu13").mkdir(parents=True)
+    (tmp_path / "nvidia" / "cu13" / "lib").symlink_to(toolkit)
+
+    paths = {"PYTHONPATH": f"{tmp_path}:{ROOT}/tests/python", "RUNNEL_CACHE": tmp_path}
+    run_with_emulated_driver(script, LD_DEBUG="libs", LD_DEBUG_OUTPUT=tmp_path / "opened", **paths)
+    opened = "".join(log.read_text() for log in tmp_path.glob("opened.*"))
+    for library in ("libnvrtc.so", "libnvrtc-builtins.so"):
+        assert f"calling init: {tmp_path}/runnel/../nvidia/cu13/lib/{library}" in opened
 
 
 def test_a_damaged_cache_is_replaced(tmp_path):

@@ -23,6 +23,12 @@ struct Heads {
       fetch(tile + i / kChunks * (kChunks + 1) + i % kChunks, row + i % kChunks, position < end);
     }
   }
+
+  /// Four elements from `at` along the depth, or zeros unless they are `wanted`. Loads without branches overlap.
+  INLINE Vec<float, 4> read(int batch, int head, int position, int at, bool wanted) const {
+    const T* from = data + batch * batch_stride + head * head_stride + (wanted ? position * position_stride + at : 0);
+    return apply([&](float x) { return wanted ? x : 0.F; }, load<4>(from));
+  }
 };
 
 struct AttentionProblem {
@@ -256,4 +262,62 @@ INLINE void attention(AttentionProblem p, Heads<float16> q, Heads<float16> k, He
           Vec<float, 2>{sums[d][2 * i] * factor, sums[d][2 * i + 1] * factor});
     }
   }
+}
+
+/// For a few queries, as in decoding, where only the speed of reading the keys and values matters. A block has one
+/// query, and shares the keys out among teams of `kLanes` lanes. A lane has four positions along the depth.
+template <int kWarps, int kLanes, int kDepth, int kValueDepth, class Q, class K, class V, class Mask, class Out>
+INLINE void thin_attention(AttentionProblem p, Heads<Q> q, Heads<K> k, Heads<V> v, Mask mask, Out out) {
+  using Softmax = RunningSoftmax<false>;
+  constexpr int kTeams = kWarps * kWarp / kLanes;
+  constexpr int kAtOnce = 8;
+  const int team = threadIdx.x / kLanes;
+  const int at = threadIdx.x % kLanes * 4;
+  const AttentionBlock block(p, 1);
+  await_earlier_kernels();
+  const auto query = q.read(block.batch, block.head, block.first_query, at, at < kDepth);
+
+  Softmax softmax;
+  auto sums = splat<4>(0.F);
+  for (int first_key = 0; first_key < p.keys; first_key += kTeams * kAtOnce) {
+    const auto key_at = [&](int j) { return first_key + j * kTeams + team; };
+    Vec<float, 4> keys[kAtOnce];
+    Vec<float, 4> values[kAtOnce];
+#pragma unroll
+    for (int j = 0; j < kAtOnce; ++j) {
+      keys[j] = k.read(block.batch, block.key_head, key_at(j), at, key_at(j) < p.keys && at < kDepth);
+      values[j] = v.read(block.batch, block.key_head, key_at(j), at, key_at(j) < p.keys && at < kValueDepth);
+    }
+    float scores[kAtOnce];
+    float largest = -INFINITY;
+#pragma unroll
+    for (int j = 0; j < kAtOnce; ++j) {
+      const float product = across_lanes<kLanes>(add_products(0.F, query, keys[j]), Plus());
+      scores[j] = block.score(product, block.first_query, key_at(j), mask);
+      largest = fmaxf(largest, scores[j]);
+    }
+    const float factor = softmax.raise_to(largest);
+    sums = apply([&](float sum) { return sum * factor; }, sums);
+#pragma unroll
+    for (int j = 0; j < kAtOnce; ++j) {
+      const float weight = softmax.weigh(scores[j]);
+      sums = apply([&](float sum, float value) { return fmaf(weight, value, sum); }, sums, values[j]);
+    }
+  }
+
+  float* const team_sums = shared_memory<float>();
+  Softmax* const teams = reinterpret_cast<Softmax*>(team_sums + kTeams * kLanes * 4);
+  store(team_sums + threadIdx.x * 4, sums);
+  if (at == 0) teams[team] = softmax;
+  __syncthreads();
+  if (threadIdx.x >= kValueDepth) return;
+  Softmax all;
+  for (int i = 0; i < kTeams; ++i) all.largest = fmaxf(all.largest, teams[i].largest);
+  float sum = 0;
+  for (int i = 0; i < kTeams; ++i) {
+    const float share = Softmax::power(teams[i].largest - all.reference());
+    all.total += share * teams[i].total;
+    sum += share * team_sums[i * kLanes * 4 + threadIdx.x];
+  }
+  out(block.output_row(block.first_query) * kValueDepth + threadIdx.x, splat<1>(sum * block.normalizer(all.total)));
 }

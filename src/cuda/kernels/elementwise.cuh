@@ -57,3 +57,17 @@ template <class T>
 INLINE T gelu(T x) {
   return x * T(0.5) * (1 + erf(x * T(0.7071067811865476)));
 }
+
+/// NaN gets the lowest code.
+template <class Code>
+INLINE Code quantize(float x, float scale, Code zero_point) {
+  constexpr float kCodes = 1 << 8 * sizeof(Code);
+  constexpr float kLowest = Code(-1) < 0 ? -kCodes / 2 : 0;
+  return lesser(fmaxf(rint(x / scale) + zero_point, kLowest), kLowest + kCodes - 1);
+}
+
+/// The product is rounded on its own, or a sum that follows could fall on the other side of a tie.
+template <class Code>
+INLINE float dequantize(Code code, float scale, Code zero_point) {
+  return __fmul_rn(code - zero_point, scale);
+}

@@ -18,15 +18,28 @@ struct Split {
   }
 };
 
+/// Negative indices count from the end.
+INLINE int checked_index(int64 index, int size, Fault fault) {
+  if (index >= -size && index < size) return index < 0 ? index + size : index;
+  fault.report(index);
+  return 0;
+}
+
 template <class Data, class Indices>
 INLINE auto gather(int i, Divisor count, Divisor inner, int size, Fault fault, Data data, Indices indices) {
   const Split at(i, count, inner);
-  int64 index = indices(at.along)[0];
-  if (index < -size || index >= size) {
-    fault.report(index);
-    index = 0;
-  }
-  return data(at.moved(index < 0 ? index + size : index, size, inner));
+  return data(at.moved(checked_index(indices(at.along)[0], size, fault), size, inner));
+}
+
+/// A cache of [batch, heads, size, depth], with `count` positions of `update` from each item's start on.
+template <class Cache, class Update, class Starts>
+INLINE auto splice(int i, Divisor heads, Divisor size, Divisor depth, int count, Fault fault, Cache cache,
+                   Update update, Starts starts) {
+  const Split at(i, size, depth);
+  const int64 start = starts(at.outer / heads)[0];
+  if (start < 0 || start > size.value - count) fault.report(start);
+  const bool is_new = start >= 0 && at.along >= start && at.along - start < count;
+  return is_new ? update(at.moved(at.along - start, count, depth)) : cache(i);
 }
 
 /// Each run of `run` elements is `first_run` of the first reader's, and then the second's.

@@ -86,7 +86,7 @@ INLINE auto gru_step(F f, G g, Bias bias) {
 }
 
 template <bool kHasPeepholes, bool kIsCoupled, class F, class G, class H, class Peepholes>
-INLINE auto lstm_step(F f, G g, H h, Peepholes peepholes) {
+INLINE auto lstm_step(F f, G g, H h, float cell_clip, Peepholes peepholes) {
   return [=](const Step& s) {
     const int size = s.layer.size;
     s.add_products(0, 4, s.hidden);
@@ -96,7 +96,8 @@ INLINE auto lstm_step(F f, G g, H h, Peepholes peepholes) {
         return f(s.clipped(s.gates[at] + (kHasPeepholes ? peepholes(at)[0] * s.cell[i] : 0)));
       };
       const float admitted = gate(0);
-      s.cell[i] = (kIsCoupled ? 1 - admitted : gate(2)) * s.cell[i] + admitted * g(s.clipped(s.gates[3 * size + i]));
+      const float kept = (kIsCoupled ? 1 - admitted : gate(2)) * s.cell[i];
+      s.cell[i] = clamp(kept + admitted * g(s.clipped(s.gates[3 * size + i])), -cell_clip, cell_clip);
       s.hidden[i] = gate(1) * h(s.cell[i]);
     });
   };

@@ -5,6 +5,7 @@
 
 #include "cuda/lowering.h"
 #include "ops/iota.h"
+#include "ops/quantize.h"
 #include "rewrite/products.h"
 
 namespace runnel::cuda {
@@ -158,6 +159,14 @@ Term lower_cast(const Cast& op, const Call& call) {
   return map_elements(call, [formula](KernelWriter& /*k*/) { return fmt::format("return {};", formula); });
 }
 
+Term lower_quantize(const Quantize& /*op*/, const Call& call) {
+  return map_elements(call, [](KernelWriter& /*k*/) { return "return quantize(a, b, c);"; });
+}
+
+Term lower_dequantize(const Dequantize& /*op*/, const Call& call) {
+  return map_elements(call, [](KernelWriter& /*k*/) { return "return dequantize(a, b, c);"; });
+}
+
 Term lower_iota(const Iota& /*op*/, const Call& call) {
   return call.result(Formula{[](KernelWriter& /*k*/, const Formula& /*self*/, int width) {
     return fmt::format("by_lane<{}>([&](int lane) {{ return int64(i + lane); }})", width);
@@ -180,6 +189,9 @@ bool accepts_binary(const Node& node) {
   return !binary_formula(node.op.as<Binary>()->kind, node.input(0).dtype()).empty();
 }
 
+/// Wider codes are not all exact in float32.
+bool has_short_codes(const Node& node) { return bit_width(node.input(2).dtype()) <= 16; }
+
 bool accepts_cast(const Node& node) { return !(node.op.as<Cast>()->saturate && is_half(node.output().dtype())); }
 
 }  // namespace
@@ -192,6 +204,8 @@ Lowerings elementwise_lowerings() {
       {.op = Binary::kName, .lower = lower_with(lower_binary), .accepts = accepts_binary, .weight_form = bias_form},
       {.op = Select::kName, .lower = lower_with(lower_select)},
       {.op = Cast::kName, .lower = lower_with(lower_cast), .accepts = accepts_cast},
+      {.op = Quantize::kName, .lower = lower_with(lower_quantize), .accepts = has_short_codes},
+      {.op = Dequantize::kName, .lower = lower_with(lower_dequantize), .accepts = has_short_codes},
       {.op = Iota::kName, .lower = lower_with(lower_iota), .settings = 0b1},
   };
 }

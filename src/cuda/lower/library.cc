@@ -114,10 +114,6 @@ bool try_library(Builder& builder, const Product& product, const Term& value, co
   call->out = result.first();
   if (call->is_convolution && !call->bias)
     call->bias = builder.table(Tensor::zeros(dtype, {product.columns()})).address;
-  for (const Address& address :
-       {call->a, call->b, call->out, call->bias.value_or(call->a), call->residual.value_or(call->a)}) {
-    builder.use(address);
-  }
 
   Launch launch{.call = *call, .dtype = dtype, .shape = to.shape()};
   launch.name = fmt::format("{} product {}x{}x{}, {}", dtype, product.rows, product.columns(), product.depth(),

@@ -3,7 +3,9 @@
 
 #include "base/elements.h"
 #include "cuda/lowering.h"
+#include "ops/indexing.h"
 #include "ops/resize.h"
+#include "ops/splice.h"
 
 namespace runnel::cuda {
 namespace {
@@ -32,11 +34,7 @@ Term lower_concat(const Concat& op, const Call& call) {
 
   // Each part's kernel writes straight into its place.
   const Term whole = call.builder.allocate(call.dtype, call.shape, call.may_be_half ? DType::kFloat16 : call.dtype);
-  int64_t position = 0;
-  for (const Term& part : parts) {
-    call.builder.store(part, whole.with_layout(whole.layout.sliced(op.axis, position, part.dim(op.axis))));
-    position += part.dim(op.axis);
-  }
+  call.builder.store_in_turn(parts, whole, op.axis);
   return whole;
 }
 
@@ -46,17 +44,92 @@ Term random_access(const Call& call, const Term& term) {
   return is_cheap ? term : call.builder.in_memory(term);
 }
 
+std::string write_bad_index(KernelWriter& k, const Node& node, int64_t size) {
+  return k.fault(node, fmt::format("the index {{}} is outside an axis of size {}", size));
+}
+
 Term lower_gather(const Gather& op, const Call& call) {
   const Term data = random_access(call, call.operands[0]);
   const Term indices = random_access(call, call.operands[1]);
   const AxisSplit from(data.shape(), op.axis);
   const auto write = [from](KernelWriter& k, const Formula& self, int width) {
-    const std::string message = fmt::format("the index {{}} is outside an axis of size {}", from.size);
-    return k.call("movement", "gather",
-                  {"i", k.divisor(self.operands[1].size()), k.divisor(from.inner), k.integer(from.size),
-                   k.fault(*self.node, message), k.reader(self.operands[0], width), k.reader(self.operands[1], 1)});
+    return k.call(
+        "movement", "gather",
+        {"i", k.divisor(self.operands[1].size()), k.divisor(from.inner), k.integer(from.size),
+         write_bad_index(k, *self.node, from.size), k.reader(self.operands[0], width), k.reader(self.operands[1], 1)});
   };
   return call.result(Formula{write, {data, indices}, std::min(width_dividing(from.inner), widest(data))});
+}
+
+/// Where a gathered element lies: in `rest`, moved along the axes from the first indexed one by each of `indices`.
+struct Places {
+  Layout rest;
+  Terms indices;  ///< Each has the result's shape.
+};
+
+Places places_of(const Addressing& addressing, const Strides& strides, const Term& indices, const Shape& shape) {
+  if (addressing.kind == Addressing::Kind::kElements) {
+    Layout rest{shape, strides};
+    rest.strides[addressing.axis] = 0;
+    return {rest, {indices}};
+  }
+  const int tuple_axes = indices.shape().rank() - 1;
+  Places places{{shape, {}}, {}};
+  Layout member{shape, {}, indices.layout.offset};
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const int data_axis = axis < tuple_axes ? axis : axis + strides.rank() - shape.rank();
+    places.rest.strides.push_back(axis < addressing.axis || axis >= tuple_axes ? strides[data_axis] : 0);
+    member.strides.push_back(axis < tuple_axes ? indices.layout.strides[axis] : 0);
+  }
+  for (int64_t i = 0; i < indices.dim(-1); ++i, member.offset += indices.layout.strides.back()) {
+    places.indices.push_back(indices.with_layout(member));
+  }
+  return places;
+}
+
+Term lower_gather_at(const GatherAt& op, const Call& call) {
+  const Term data = random_access(call, call.operands[0]);
+  const Strides strides = dense_strides(data.shape());
+  Places places = places_of(op.addressing, strides, random_access(call, call.operands[1]), call.shape);
+  const auto write = [strides, rest = places.rest, first_axis = op.addressing.axis](
+                         KernelWriter& k, const Formula& self, int /*width*/) {
+    const Term& from = self.operands.back();
+    std::string position = k.offset(rest, "i");
+    for (int i = 0; i + 1 < std::ssize(self.operands); ++i) {
+      const int64_t size = from.dim(first_axis + i);
+      const std::string along =
+          k.call("movement", "checked_index",
+                 {k.elements(self.operands[i], 1) + "[0]", k.integer(size), write_bad_index(k, *self.node, size)});
+      position += fmt::format(" + {} * {}", along, k.integer(strides[first_axis + i]));
+    }
+    return fmt::format("{}({})", k.reader(from, 1), position);
+  };
+  places.indices.push_back(data);
+  return call.result(Formula{write, places.indices, 1});
+}
+
+Term lower_splice(const Splice& /*op*/, const Call& call) {
+  Term cache = random_access(call, call.operands[Splice::kCache]);
+  Shape added = call.shape;
+  added[Splice::kAxis] -= cache.dim(Splice::kAxis);
+  if (added.count() != 0) {
+    const Term filling = zeros(call.dtype, added);
+    cache = cache.size() == 0 ? filling : joined(cache, filling, Splice::kAxis);
+  }
+  const Term update = random_access(call, call.operands[Splice::kUpdate]);
+  if (update.size() == 0) return cache;
+
+  const auto write = [shape = call.shape](KernelWriter& k, const Formula& self, int width) {
+    const int64_t size = shape[Splice::kAxis];
+    const int64_t count = self.operands[1].dim(Splice::kAxis);
+    const std::string message = fmt::format("{} positions from {{}} on do not fit a cache of {}", count, size);
+    return k.call(
+        "movement", "splice",
+        {"i", k.divisor(shape[1]), k.divisor(size), k.divisor(shape[3]), k.integer(count), k.fault(*self.node, message),
+         k.reader(self.operands[0], width), k.reader(self.operands[1], width), k.reader(self.operands[2], 1)});
+  };
+  const int width = std::min({width_dividing(call.shape[3]), widest(cache), widest(update)});
+  return call.result(Formula{write, {cache, update, random_access(call, call.operands[Splice::kStarts])}, width});
 }
 
 /// Each position along `axis` is a weighted sum of `taps` of `x`'s, or `outside` where the first of those is negative.
@@ -124,6 +197,11 @@ Term lower_resize(const Resize& op, const Call& call) {
   return x;
 }
 
+/// Empty tuples name all of the data, and planning takes an empty operand to mean that no element matters.
+bool accepts_gather_at(const Node& node) {
+  return node.op.as<GatherAt>()->addressing.kind == Addressing::Kind::kElements || node.input(1).dim(-1) != 0;
+}
+
 bool accepts_resize(const Node& node) {
   return node.op.as<Resize>()->mode == Resize::Mode::kNearest || has_float32_result(node);
 }
@@ -138,6 +216,11 @@ Lowerings movement_lowerings() {
       {.op = Broadcast::kName, .lower = lower_view, .settings = 0b10, .passes_half = true},
       {.op = Concat::kName, .lower = lower_with(lower_concat), .passes_half = true, .takes_empty_operands = true},
       {.op = Gather::kName, .lower = lower_with(lower_gather)},
+      {.op = GatherAt::kName, .lower = lower_with(lower_gather_at), .accepts = accepts_gather_at},
+      {.op = Splice::kName,
+       .lower = lower_with(lower_splice),
+       .settings = 1U << Splice::kLength,
+       .takes_empty_operands = true},
       {.op = Pad::kName, .lower = lower_with(lower_pad), .settings = 0b110, .passes_half = true},
       {.op = Resize::kName,
        .lower = lower_with(lower_resize),

@@ -131,7 +131,7 @@ void launch_thin(Builder& builder, const Product& product, const Term& value, co
       k.call("product", fmt::format("thin_product<{}, {}>", product.a.stored_as, product.rows == 1 ? 1 : kThinRows),
              {write_problem(k, product), k.pointer(product.a), k.pointer(product.b), k.output(value, to, 1)});
   k.launch(fmt::format("{} thin product", product.a.stored_as), body,
-           geometry({ceil_div(product.columns(), kWarps), 1}, {32, kWarps}));
+           geometry({ceil_div(product.columns(), kWarps), 1}, {kWarp, kWarps}));
 }
 
 }  // namespace

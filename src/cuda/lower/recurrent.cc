@@ -87,12 +87,12 @@ Terms lower_gru(const Gru& op, const Call& call) {
 Terms lower_lstm(const Lstm& op, const Call& call) {
   return lower_recurrence(op, call, [&](KernelWriter& k, FunctionRef<std::string(int)> read) {
     return k.call("recurrent", fmt::format("lstm_step<{}, {}>", call.has(Lstm::kPeepholes), op.coupled),
-                  {write_function(k, op.f), write_function(k, op.g), write_function(k, op.h), read(Lstm::kPeepholes)});
+                  {write_function(k, op.f), write_function(k, op.g), write_function(k, op.h), k.real(op.cell_clip),
+                   read(Lstm::kPeepholes)});
   });
 }
 
 bool accepts_recurrence(const Node& node) {
-  if (const Lstm* lstm = node.op.as<Lstm>(); lstm != nullptr && lstm->cell_clip != HUGE_VAL) return false;
   return has_float32_result(node) && provably_less(node.input(kWeights).dim(1), kLargestState + 1);
 }
 

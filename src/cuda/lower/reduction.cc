@@ -1,5 +1,4 @@
 // Reductions, softmax and normalization.
-#include <bit>
 #include <cmath>
 
 #include "base/elements.h"
@@ -12,10 +11,7 @@
 namespace runnel::cuda {
 namespace {
 
-constexpr int64_t kWarp = 32;
 constexpr int64_t kMostThreads = 1024;
-
-int64_t power_of_two_from(int64_t count) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count))); }
 
 /// The order that moves `axes`, which are sorted, to the end.
 Axes with_axes_last(const Axes& axes, int rank) {

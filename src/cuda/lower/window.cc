@@ -1,9 +1,8 @@
-// Convolution, pooling and matrix products.
+// Convolution and pooling.
 #include <array>
 
 #include "cuda/lower/product.h"
 #include "ops/conv.h"
-#include "ops/matmul.h"
 
 namespace runnel::cuda {
 namespace {
@@ -53,12 +52,6 @@ Axes first_axis_last(int rank) {
   return order;
 }
 
-Axes last_two_swapped(int rank) {
-  Axes order = identity_order(rank);
-  std::swap(order[rank - 2], order[rank - 1]);
-  return order;
-}
-
 Term lower_conv(const Conv& op, const Call& call) {
   Builder& builder = call.builder;
   const Term& image = call.operands[0];
@@ -81,36 +74,10 @@ Term lower_conv(const Conv& op, const Call& call) {
       producer_for({permuted(pixels, {1, 0, 2}), filters, call.shape.count() / count, sliding, /*interleaves=*/true}));
 }
 
-Term lower_matmul(const MatMul& /*op*/, const Call& call) {
-  Builder& builder = call.builder;
-  const DType dtype = call.builder.target().product_type();
-  const Term& left = call.operands[0];
-  const Term right = builder.without_producer(call.operands[1]);
-  const Term b = builder.in_chunks(permuted(right, last_two_swapped(right.shape().rank())), dtype);
-  if (b.size() == b.dim(-2) * b.dim(-1)) {  // One matrix serves all rows.
-    const int64_t rows = left.size() / left.dim(-1);
-    const Term a = builder.in_chunks(reshaped(left, {rows, left.dim(-1)}), dtype);
-    return call.result(producer_for({a, reshaped(b, {b.dim(-2), b.dim(-1)}), rows}));
-  }
-
-  const auto across_batch = [&](const Term& operand) {
-    Shape shape = call.shape;
-    shape[shape.rank() - 2] = operand.dim(-2);
-    shape.back() = operand.dim(-1);
-    return operand.with_layout(operand.layout.broadcast(shape));
-  };
-  return call.result(producer_for({across_batch(builder.in_chunks(left, dtype)), across_batch(b), left.dim(-2)}));
-}
-
 std::optional<WeightForm> filter_form(const Node& node, int input, const Target& target) {
   if (input != 1) return std::nullopt;
   if (is_depthwise(node)) return WeightForm{DType::kFloat32, first_axis_last(node.input(1).rank())};
   return WeightForm{target.product_type(), {}, true};
-}
-
-std::optional<WeightForm> matrix_form(const Node& node, int input, const Target& target) {
-  if (input != 1) return std::nullopt;
-  return WeightForm{target.product_type(), last_two_swapped(node.input(1).rank()), true};
 }
 
 }  // namespace
@@ -122,11 +89,6 @@ Lowerings window_lowerings() {
        .accepts = has_float32_result,
        .half_inputs = 0b11,
        .weight_form = filter_form},
-      {.op = MatMul::kName,
-       .lower = lower_with(lower_matmul),
-       .accepts = has_float32_result,
-       .half_inputs = 0b11,
-       .weight_form = matrix_form},
       {.op = Pool::kName, .lower = lower_with(lower_pool), .accepts = has_float32_result, .passes_half = true},
       {.op = OverlapAdd::kName,
        .lower = lower_with(lower_overlap_add),

@@ -80,7 +80,7 @@ void open(int ordinal, RunnelCudaGpu** gpu) {
   pool.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
   pool.location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal};
   DRIVER(cuMemPoolCreate, &opened->pool, &pool);
-  // Up to this much free memory stays in the pool, so that a growing cache does not go to the system at every step.
+  // Up to this much free memory stays in the pool, so that a carried state does not go to the system at every run.
   cuuint64_t kept_bytes = cuuint64_t{1} << 31;
   DRIVER(cuMemPoolSetAttribute, opened->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes);
   DRIVER(cuStreamCreate, &opened->pool_stream, CU_STREAM_NON_BLOCKING);

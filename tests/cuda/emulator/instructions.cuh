@@ -56,6 +56,7 @@ FROM_LIBM_OF_TWO(pow) FROM_LIBM_OF_TWO(fmod) FROM_LIBM_OF_TWO(fmax) FROM_LIBM_OF
 
 inline float fmaf(float a, float b, float c) { return double(a) * b + c; }
 // clang-format on
+inline float __fmul_rn(float a, float b) { return a * b; }
 inline int min(int a, int b) { return a < b ? a : b; }
 inline float approximate_exp2(float x) { return __builtin_exp2f(x); }
 inline int __clz(int x) { return x == 0 ? 32 : __builtin_clz(x); }
