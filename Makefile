@@ -91,7 +91,7 @@ zoo: .venv/installed $(BENCH_VENV)/installed configure  ## Export well-known arc
 	$(COMPILE) --target runnel_command
 	folder=$$($(BENCH_VENV)/bin/python -m bench.zoo) && $(BUILD)/bin/runnel test "$$folder"
 
-gpu-check:  ## On a machine with a GPU, test and time the CUDA device; PARTS may be tests or bench
+gpu-check:  ## On a machine with a GPU, test and time the CUDA device; PARTS may name those in docs/gpu.md
 	tools/gpu_check.sh $(PARTS)
 
 install: configure  ## Install the command, the library and its headers under PREFIX

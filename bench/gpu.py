@@ -20,10 +20,23 @@ import torch
 
 import runnel
 from bench.cache import cached
+from bench.docs import PAGE, replace_section
 from bench.gpu_models import CACHES, RECIPES, Tensors
+from bench.table import markdown
 
 Precision = Literal["full", "fast"]
 Run = Callable[[], object]
+HEADER = [
+    "Model",
+    "Precision",
+    "Batch",
+    "Runnel, ms",
+    "PyTorch, ms",
+    "Ratio",
+    "From host, ms",
+    "Error",
+    "PyTorch's error",
+]
 FAST_TOLERANCE = 1e-2  # In relative L2.
 
 
@@ -149,13 +162,13 @@ def measure(name: str, precision: Precision, batch: int, compiles: bool, ready: 
     return row
 
 
-def table_line(row: Row) -> str:
+def cells(row: Row) -> list[str]:
     times = dict(row.milliseconds)
     own, from_host = times.pop("runnel"), times.pop("from host")
     peer = min(times, key=times.__getitem__)
-    errors = f"{row.error:.0e}{'' if row.is_right else ' WRONG'} | {row.peer_error:.0e}"
-    speeds = f"{own:.3f} | {times[peer]:.3f} ({peer}) | {times[peer] / own:.2f}x | {from_host:.3f}"
-    return f"| {row.model} | {row.precision} | {row.batch} | {speeds} | {errors} |"
+    errors = [f"{row.error:.0e}{'' if row.is_right else ' WRONG'}", f"{row.peer_error:.0e}"]
+    speeds = [f"{own:.3f}", f"{times[peer]:.3f} ({peer})", f"{times[peer] / own:.2f}x", f"{from_host:.3f}"]
+    return [row.model, row.precision, str(row.batch), *speeds, *errors]
 
 
 def main() -> int:
@@ -168,22 +181,25 @@ def main() -> int:
         itertools.product(options.models, get_args(Precision), options.batches)
     )
 
-    print("| Model | Precision | Batch | Runnel, ms | PyTorch, ms | Ratio | From host, ms | Error | PyTorch's error |")
-    print("|---" * 9 + "|")
     context = multiprocessing.get_context("spawn")
-    failures = 0
+    rows = []
     with context.Manager() as manager, ProcessPoolExecutor(len(jobs), context) as pool:
         list(pool.map(model_path, options.models))
         ready, gpu = manager.Barrier(len(jobs)), manager.Lock()
         task = partial(measure, compiles=not options.no_compile, ready=ready, gpu=gpu)
         for job, future in [(job, pool.submit(task, *job)) for job in jobs]:
             try:
-                print(table_line(future.result()), flush=True)
-                failures += not future.result().is_right
+                rows.append(future.result())
             except Exception:
                 print(f"{job} failed: {traceback.format_exc()}", file=sys.stderr)
-                failures += 1
-    return 1 if failures else 0
+
+    conditions = f"One {torch.cuda.get_device_name()}, with PyTorch {torch.__version__}."
+    parts = [conditions, markdown(HEADER, [cells(row) for row in rows])]
+    print(*parts, sep="\n\n")
+    all_are_right = sum(row.is_right for row in rows) == len(jobs)
+    if all_are_right and not sys.argv[1:]:
+        replace_section(PAGE.with_name("gpu.md"), "bench", parts)
+    return 0 if all_are_right else 1
 
 
 if __name__ == "__main__":
