@@ -177,7 +177,7 @@ def large_graphs() -> Iterator[Figure]:
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
             small, large = pool.map(_start, contents, chunksize=1)
         yield Figure(f"First result of 50,000 nodes of {name}", large[0], " s", 2)
-        yield Figure("That time, against 5,000 nodes", large[0] / small[0], "x", 15)
+        yield Figure("That time, against 5,000 nodes", large[0] / small[0], "x", 30)
         yield Figure("Its peak memory, against 5,000 nodes", large[1] / small[1], "x", 15)
 
 

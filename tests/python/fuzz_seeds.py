@@ -3,6 +3,7 @@
 import importlib
 import io
 import json
+import random
 import sys
 from pathlib import Path
 
@@ -12,11 +13,13 @@ from onnx import helper, numpy_helper
 import tflite_cases
 import tflite_models
 import tvm_artifacts
+from odd_models import made_odd
 from onnx_forms import as_given, in_form, with_constants
 from operator_cases import Case
 from random_models import RandomModel
 
 LARGEST_SEED = 16 << 10
+ODD_MODELS = 30_000
 ARRAYS = [
     np.arange(6, dtype=np.float32).reshape(2, 3),
     np.arange(6, dtype=np.int64).reshape(2, 3).T,
@@ -68,15 +71,20 @@ def tvm_files():
         yield text.encode() + b"\0" + tvm_artifacts.parameters({"p0": tvm_artifacts.BIAS})
 
 
+def write(folder, prefix, files):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, content in enumerate(files):
+        (folder / f"{prefix}-{number}").write_bytes(content)
+
+
+def main(corpus):
+    makers = {"onnx": onnx_files, "tflite": tflite_files, "tensors": tensor_files, "tvm": tvm_files}
+    seeds = {target: [file for file in files() if len(file) <= LARGEST_SEED] for target, files in makers.items()}
+    for target, files in seeds.items():
+        write(corpus / target, "seed", files)
+    draws = random.Random(0)
+    write(corpus / "onnx", "odd", (made_odd(draws, draws.choice(seeds["onnx"])) for _ in range(ODD_MODELS)))
+
+
 if __name__ == "__main__":
-    for target, files in {
-        "onnx": onnx_files,
-        "tflite": tflite_files,
-        "tensors": tensor_files,
-        "tvm": tvm_files,
-    }.items():
-        folder = Path(sys.argv[1], target)
-        folder.mkdir(parents=True, exist_ok=True)
-        for number, content in enumerate(files()):
-            if len(content) <= LARGEST_SEED:
-                (folder / f"seed-{number}").write_bytes(content)
+    main(Path(sys.argv[1]))
