@@ -57,6 +57,9 @@ class RUNNEL_API Value {
   /// A copy that shares no memory with this value.
   Value clone() const;
 
+  /// Whether this is a sequence of maps whose memory nothing else refers to. They may share it among themselves.
+  bool holds_maps_alone() const;
+
  private:
   [[noreturn]] void fail_not(Kind wanted) const;
 

@@ -94,10 +94,34 @@ Tensor to_tensor(nb::handle object, DType dtype, Lenders& lenders) {
   return is_plain ? give_type(tensor, dtype) : tensor;
 }
 
-nb::object map_to_dict(const Map& map) {
-  const auto as_list = [](const Tensor& tensor) { return tensor_to_array(tensor).attr("tolist")(); };
-  return nb::builtins()["dict"](nb::builtins()["zip"](as_list(map.keys), as_list(map.values)));
-}
+/// A classifier gives a map for each row, all with the same keys and with float32 values.
+class DictMaker {
+ public:
+  nb::dict operator()(const Map& map) {
+    if (keys_ == nullptr || map.keys.data() != keys_->data() || map.keys.size() != keys_->size() ||
+        !map.keys.is_dense()) {
+      key_objects_ = as_objects(map.keys);
+    }
+    keys_ = map.keys.is_dense() ? &map.keys : nullptr;
+    const bool are_floats = map.values.dtype() == DType::kFloat32 && map.values.is_dense();
+    const std::vector<nb::object> values = are_floats ? std::vector<nb::object>() : as_objects(map.values);
+    nb::dict entries;
+    for (size_t i = 0; i < key_objects_.size(); ++i) {
+      entries[key_objects_[i]] = are_floats ? nb::float_(double{map.values.data<float>()[i]}) : values[i];
+    }
+    return entries;
+  }
+
+ private:
+  static std::vector<nb::object> as_objects(const Tensor& tensor) {
+    std::vector<nb::object> objects;
+    for (const nb::handle item : tensor_to_array(tensor).attr("tolist")()) objects.push_back(nb::borrow(item));
+    return objects;
+  }
+
+  const Tensor* keys_ = nullptr;
+  std::vector<nb::object> key_objects_;
+};
 
 }  // namespace
 
@@ -156,10 +180,13 @@ nb::object to_python(const Value& value) {
   switch (value.kind()) {
     case Value::Kind::kTensor:
       return value.tensor().space() == MemorySpace{} ? tensor_to_array(value.tensor()) : export_dlpack(value.tensor());
-    case Value::Kind::kMap: return map_to_dict(value.map());
+    case Value::Kind::kMap: return DictMaker()(value.map());
     case Value::Kind::kSequence: {
       nb::list items;
-      for (const Value& item : value.sequence()) items.append(to_python(item));
+      DictMaker make_dict;
+      for (const Value& item : value.sequence()) {
+        items.append(item.kind() == Value::Kind::kMap ? make_dict(item.map()) : to_python(item));
+      }
       return items;
     }
     case Value::Kind::kNone: break;

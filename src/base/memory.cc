@@ -90,7 +90,7 @@ MemoryBudget::Block MemoryBudget::take(size_t bytes) {
     count(bytes);
     const size_t used = used_;
     peak_ = std::max(peak_, used);
-    trim_spares(peak_ - used);
+    trim_spares(room_for_spares(used));
   }
   try {
     return {allocate_block(bytes), bytes};
@@ -106,13 +106,19 @@ void MemoryBudget::give_back(Block block) {
   const Lock lock(mutex_);
   spares_.push_back(block);
   spare_bytes_ += block.bytes;
-  trim_spares(peak_ > used ? peak_ - used + kSmallestSpare : 0);  // Small blocks come and go without moving the peak.
+  trim_spares(room_for_spares(used) + kSmallestSpare);  // Small blocks come and go without moving the peak.
 }
 
 void MemoryBudget::release_spares() {
   const Lock lock(mutex_);
   peak_ = 0;
+  resting_ = used_;
   trim_spares(0);
+}
+
+size_t MemoryBudget::room_for_spares(size_t used) const {
+  const size_t most = std::min(peak_ + (peak_ - std::min(resting_, peak_)), limit_);
+  return most - std::min(used, most);
 }
 
 void MemoryBudget::trim_spares(size_t most_bytes) {

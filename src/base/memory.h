@@ -34,10 +34,13 @@ class MemoryBudget {
   /// Counts memory that was not taken from here. Fails, counting nothing, if that would pass the limit.
   void count(size_t bytes);
 
-  /// Spare blocks never take the total past the most that was in use at once. This frees them, and forgets that peak.
+  /// Frees the spare blocks, and forgets the peak of use.
   void release_spares();
 
  private:
+  /// Spares may fill up to the peak. Since blocks of one size cannot serve for another, they may also pass it by as
+  /// much as runs have used.
+  size_t room_for_spares(size_t used) const;
   void trim_spares(size_t most_bytes);
 
   size_t limit_;
@@ -45,6 +48,7 @@ class MemoryBudget {
   std::mutex mutex_;
   size_t peak_ = 0;
   size_t spare_bytes_ = 0;
+  size_t resting_ = SIZE_MAX;  // What was in use when the spares were last released, as they are after loading.
   std::vector<Block> spares_;  // The oldest first.
 };
 

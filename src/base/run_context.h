@@ -63,7 +63,7 @@ class RunContext {
     if (cancel != nullptr || deadline) check_flag_and_clock();
   }
 
-  /// A graph with less to do runs alone: passing its tensors between cores would take longer than more threads save.
+  /// With less to do, passing tensors between cores may take longer than more threads save; see `SharingTrial`.
   double least_shared_flops = 40e6;
 
   const std::atomic<bool>* cancel = nullptr;

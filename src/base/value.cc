@@ -1,5 +1,6 @@
 #include "runnel/value.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -38,6 +39,20 @@ Value Value::clone() const {
     case Kind::kNone: break;
   }
   return {};
+}
+
+bool Value::holds_maps_alone() const {
+  if (kind_ != Kind::kSequence || container_.use_count() != 1) return false;
+  const std::vector<Value>& items = sequence();
+  const auto is_held_alone = [&](const Value& item) {
+    if (item.kind_ != Kind::kMap || item.container_.use_count() != 1) return false;
+    const auto is_only_here = [&](const Tensor& own, const Tensor& first) {
+      return own.owner() == first.owner() && own.owner().use_count() == std::ssize(items);
+    };
+    const Map& first = items.front().map();
+    return is_only_here(item.map().keys, first.keys) && is_only_here(item.map().values, first.values);
+  };
+  return std::ranges::all_of(items, is_held_alone);
 }
 
 void Value::fail_not(Kind wanted) const {

@@ -3,15 +3,6 @@
 #include "ops/quantize.h"
 
 namespace runnel::cpu {
-namespace {
-
-/// Rows that follow on each other count as one.
-Extent merged(Extent extent, int64_t from_stride, int64_t to_stride) {
-  return from_stride == extent.columns && to_stride == extent.columns ? Extent{1, extent.rows * extent.columns}
-                                                                      : extent;
-}
-
-}  // namespace
 
 std::optional<Coding> coding_of(const Node& node) {
   const std::optional<double> scale = node.input(1).scalar();
@@ -29,12 +20,12 @@ std::optional<Coding> coding_behind(Wire wire) {
 }
 
 void decode(const Kernels& kernels, const Coding& coding, AnyRows from, Rows to, Extent extent) {
-  const auto [rows, columns] = merged(extent, from.stride, to.stride);
+  const auto [rows, columns] = extent.merged_for(from, to);
   for (int64_t row = 0; row < rows; ++row) kernels.decode(coding, from.row(row), to.row(row), columns);
 }
 
 void encode(const Kernels& kernels, const Coding& coding, ConstRows from, AnyRows to, Extent extent) {
-  const auto [rows, columns] = merged(extent, from.stride, to.stride);
+  const auto [rows, columns] = extent.merged_for(from, to);
   for (int64_t row = 0; row < rows; ++row) kernels.encode(coding, from.row(row), to.row(row), columns);
 }
 

@@ -46,7 +46,7 @@ Range Geometry::columns_inside(Range columns, int64_t first, int64_t last) const
 }
 
 void fill(AnyRows rows, Extent extent, uint8_t byte) {
-  if (rows.stride == extent.columns && extent.rows > 0) extent = {1, extent.rows * extent.columns};
+  extent = extent.merged_for(rows);
   for (int64_t row = 0; row < extent.rows; ++row) std::memset(rows.row(row), byte, extent.columns * rows.element_size);
 }
 

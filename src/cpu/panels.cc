@@ -5,10 +5,14 @@
 #include "cpu/formats.h"
 
 namespace runnel::cpu {
+
 Panels::Panels(const Target& target, int64_t depth, int64_t columns, Form form, int64_t scale_depth)
-    : depth_(depth), columns_(columns), form_(form), scale_depth_(scale_depth) {
+    : depth_(depth),
+      columns_(columns),
+      form_(form),
+      scale_depth_(scale_depth),
+      lanes_(target.kernels.lanes / format_of(form).lanes_per_column) {
   const Format& format = format_of(form);
-  lanes_ = target.kernels.lanes / format.lanes_per_column;
   is_paired_ = format.may_pair && target.pairs_products;
   words_ = ceil_div(depth, format.depth_per_word);
   const int64_t vectors = ceil_div(columns, lanes_);

@@ -153,7 +153,7 @@ class ProductLayer final : public StripLayer {
   }
 
   void copy(AnyRows from, AnyRows to, Extent extent) const {
-    if (from.stride == extent.columns && to.stride == extent.columns) extent = {1, extent.rows * extent.columns};
+    extent = extent.merged_for(from, to);
     if (element_size_ == 1) return target_.kernels.copy_codes(from.as<uint8_t>(), to.as<uint8_t>(), extent);
     target_.kernels.copy(from.as<float>(), to.as<float>(), extent);
   }

@@ -114,7 +114,7 @@ void Unwrap::eval(const EvalContext& c) const {
 }
 
 void MakeMaps::eval(const EvalContext& c) const {
-  const Tensor keys = retained(c.value(0)).tensor();
+  const Tensor keys = c.input(0).clone();
   const Tensor values = c.input(1).clone();
   std::vector<Value> maps;
   maps.reserve(values.dim(0));

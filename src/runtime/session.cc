@@ -237,6 +237,7 @@ void SessionState::move_into_bound_buffer(int output) {
 void SessionState::take_ownership(int output) {
   Value& result = outputs_[output];
   if (growth_axis(result) && carry_of(&Carry::output, output) != nullptr) return;
+  if (result.holds_maps_alone()) return;
   if (!is_exclusive(result) || lies_in_growing_block(result)) result = result.clone();
 }
 

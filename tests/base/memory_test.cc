@@ -35,6 +35,22 @@ TEST(MemoryBudget, ReusesABlockForASizeThatCreepsUp) {
   }
 }
 
+TEST(MemoryBudget, KeepsTheBlocksOfEachStageOfARun) {
+  MemoryBudget budget(0);
+  budget.release_spares();
+  for (int run = 0; run < 3; ++run) {
+    for (const size_t bytes : {kLarge, 4 * kLarge}) {
+      const MemoryBudget::Block block = budget.take(bytes);
+      char& mark = static_cast<char*>(block.memory)[kLarge / 2];
+      if (run > 0) {
+        ASSERT_EQ(mark, run) << "the pages went back to the system";
+      }
+      mark = static_cast<char>(run + 1);
+      budget.give_back(block);
+    }
+  }
+}
+
 TEST(Buffer, NeverHoldsTheOldAndTheNewMemoryTogether) {
   const auto budget = std::make_shared<MemoryBudget>(1000);
   const BudgetScope scope(&budget);

@@ -74,13 +74,8 @@ HWY_INLINE int64_t recode_vectors([[maybe_unused]] const uint8_t* table, [[maybe
   return done;
 }
 
-HWY_INLINE Extent as_one_row_if_dense(ConstCodeRows from, CodeRows to, Extent extent) {
-  const bool is_dense = from.stride == extent.columns && to.stride == extent.columns;
-  return is_dense ? Extent{1, extent.rows * extent.columns} : extent;
-}
-
 void recode(const uint8_t* table, ConstCodeRows from, CodeRows to, Extent extent) {
-  extent = as_one_row_if_dense(from, to, extent);
+  extent = extent.merged_for(from, to);
   for (int64_t row = 0; row < extent.rows; ++row) {
     const uint8_t* codes = from.row(row);
     uint8_t* results = to.row(row);
@@ -102,7 +97,7 @@ void recode_by_halves(const uint8_t* table, ConstCodeRows from, CodeRows to, Ext
         : "v"(hn::LoadU(tag, half).raw), "v"(hn::LoadU(tag, half + kCount).raw));
     return codes;
   };
-  extent = as_one_row_if_dense(from, to, extent);
+  extent = extent.merged_for(from, to);
   for (int64_t row = 0; row < extent.rows; ++row) {
     for (int64_t i = 0; i < extent.columns; i += kCount) {
       const auto present = hn::FirstN(tag, std::min(extent.columns - i, kCount));

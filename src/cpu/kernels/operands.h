@@ -56,6 +56,11 @@ struct AnyRows {
 struct Extent {
   int64_t rows = 0;
   int64_t columns = 0;
+
+  /// As one row, if in each operand the rows follow on each other.
+  Extent merged_for(const auto&... operands) const {
+    return rows > 1 && ((operands.stride == columns) && ...) ? Extent{1, rows * columns} : *this;
+  }
 };
 
 /// What a kernel clamps its results to before it stores them. NaN stays NaN.
