@@ -17,7 +17,7 @@ class Case:
     weights: dict
 
     def model(self):
-        text = f'<ir_version: 10, opset_import: ["": 21]> case () => () {{ {self.body} }}'
+        text = f'<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]> case () => () {{ {self.body} }}'
         model = onnx.parser.parse_model(text)
         graph = model.graph
         for name, array in self.feeds().items():
@@ -203,6 +203,18 @@ CASES = [
     attention("deep_attention", 1, 1, 20, 40, 160),
     attention("decoding_attention", 2, 4, 1, 200, 64),
     attention("odd_thin_attention", 1, 2, 3, 150, 21, value_depth=70, mask=CAUSAL[:, :, 7:10]),
+    case(
+        "texts_of_two_lengths",
+        """y0, y1, y2 = com.microsoft.GroupQueryAttention <num_heads = 4, kv_num_heads = 2>
+                        (q, k, v, keys, values, last, total)""",
+        q=(2, 1, 64),
+        k=(2, 1, 32),
+        v=(2, 1, 32),
+        keys=(2, 2, 20, 16),
+        values=(2, 2, 20, 16),
+        last=np.int32([20, 7]),
+        total=np.int32(21),
+    ),
     recurrent("RNN", 1, ', activations = ["Relu", "Softsign"]'),
     recurrent("GRU", 3),
     recurrent("GRU", 3, ", linear_before_reset = 1, clip = 1.5", lengths=[5, 0, 2]),

@@ -38,9 +38,7 @@ Terms lower_recurrence(const Recurrence& op, const Call& call, StepWriter write_
   Builder& builder = call.builder;
   Terms operands = call.operands;
   for (Term& operand : operands) operand = builder.without_producer(operand);
-  Term& weights = operands[kWeights];
-  const bool is_plain = weights.is_in_memory() && weights.layout.is_dense() && weights.stored_as == DType::kFloat32;
-  if (!is_plain) weights = builder.copied(weights, DType::kFloat32);
+  const Term weights = builder.in_plain_form(operands[kWeights]);
 
   const int64_t steps = call.shape[0];
   const int64_t size = call.shape[2];
