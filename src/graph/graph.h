@@ -57,7 +57,7 @@ class Wire {
   /// How often live nodes and the graph's outputs refer to it.
   int uses() const { return edge_->uses; }
   /// Whether it depends on no input. The nodes behind a large constant are its recipe, and run only when a plan needs
-  /// it.
+  /// it. A small constant that is made from a large one is a recipe too, so only `type().value` says what is known.
   bool is_constant() const;
   /// The number, if this is a known tensor of one element.
   std::optional<double> scalar() const;

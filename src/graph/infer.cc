@@ -54,6 +54,14 @@ std::optional<Dims> follow(const Op& op, std::span<const Type* const> inputs, co
   return contents;
 }
 
+/// Numbers wrap to int32 as the elements do. Sizes are taken to fit.
+void wrap_contents(Type& type) {
+  if (type.dtype != DType::kInt32 || !type.contents) return;
+  for (Dim& element : *type.contents) {
+    if (element.is_constant()) element = static_cast<int32_t>(element.value());
+  }
+}
+
 /// Contents that are all numbers make the tensor known.
 void settle_contents(Type& type) {
   if (type.value || !type.contents || !all_constant(*type.contents)) return;
@@ -87,6 +95,7 @@ std::vector<Type> infer_results(const Op& op, std::span<const Type* const> input
   } else if (op.traits().moved_inputs != 0 && results[0].is_followable()) {
     results[0].contents = follow(op, inputs, results[0]);
   }
+  std::ranges::for_each(results, wrap_contents);
   std::ranges::for_each(results, settle_contents);
   return results;
 }

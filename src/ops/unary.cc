@@ -125,7 +125,7 @@ Type Cast::infer(const InferContext& c) const {
   const Type& x = c.tensor(0, kNumbersOrBools);
   require(is_number_or_bool(to), "cannot cast to {}", to);
   Type result = Type::tensor(to, x.shape);
-  if (is_index(to)) result.contents = x.contents;  // Sizes are taken to fit in int32.
+  if (is_index(to)) result.contents = x.contents;
   return result;
 }
 

@@ -33,7 +33,7 @@ Positions slice_positions(const Dim& size, const Dim& begin, const Dim& end, int
   return {first, ceil_div(max(forward ? last - first : first - last, 0), distance)};
 }
 
-/// A size given as data may turn out to be 0 or -1, and then mean something else.
+/// Only the numbers 0 and -1 mean something else. A size that follows from other sizes is taken to mean itself.
 Dim reshaped_size(const Dim& given, int axis, const Type& x, bool zero_copies) {
   require(!provably_less(given, -1), "the new shape has the size {}", given);
   if (given != 0 || !zero_copies) return given;

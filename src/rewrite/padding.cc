@@ -25,7 +25,7 @@ Wire border(const Pad& op, Wire x, Wire constant, int axis, int64_t width, bool 
 }
 
 Wire concatenate_borders(const Pad& op, const Node& node) {
-  if (node.is_constant || !node.input(1).is_constant()) return {};
+  if (node.is_constant || !node.input(1).type().value) return {};
   const std::vector<int64_t> widths = widen<int64_t>(*node.input(1).type().value);
   Wire x = node.input(0);
   for (int axis = x.rank() - 1; axis >= 0; --axis) {

@@ -33,7 +33,7 @@ bool varies_only_along(Wire operand, int axis, Wire x) {
 
 std::optional<Conv> with_padding_of(const Conv& op, Wire padded, double value) {
   if (padded.op<Pad>() == nullptr || padded.op<Pad>()->mode != Pad::Mode::kConstant) return {};
-  if (padded.operand(2).scalar() != value || !padded.operand(1).is_constant()) return {};
+  if (padded.operand(2).scalar() != value || !padded.operand(1).type().value) return {};
   const Dims amounts = *padded.operand(1).type().contents;
   Conv folded = op;
   for (int axis = 0; axis < padded.rank(); ++axis) {

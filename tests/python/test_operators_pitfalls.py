@@ -20,6 +20,7 @@ def known_faults():
         yield case("Resize", f32([[[range(10)]]]), None, None, i64([1] * 4), expect=[f32([[[[expected]]]])], **how)
     largest_codes = np.full((1, 64), 255, np.uint8), np.full((64, 16), 127, np.int8)
     yield case("MatMulInteger", *largest_codes, expect=[np.full((1, 16), 255 * 127 * 64, np.int32)])
+    yield case("LpNormalization", f32([np.nan, 1]), expect=[f32([np.nan, np.nan])])
 
 
 def known_faults_of_optimizers():
@@ -34,6 +35,10 @@ def known_faults_of_optimizers():
         padded = Pad(x, pads)  y = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(padded)
     }""")
     yield Case(make_model(zeros_count), {"x": f32([[[[-1, -2], [-3, -4]]]])}, [np.zeros((1, 1, 2, 2), np.float32)])
+    wraps = parse_graph("""g (float[N] x) => (bool[2] y) <int64[1] end = {9223372036854775807}, int32 zero = {0}> {
+        size = Shape(x)  both = Concat<axis = 0>(size, end)  narrow = Cast<to = 6>(both)  y = Less(narrow, zero)
+    }""")
+    yield Case(make_model(wraps), {"x": f32([1, 2])}, [np.array([False, True])])
 
 
 test_known_fault = checking(known_faults())
@@ -58,6 +63,25 @@ def test_a_split_checks_its_sizes_even_where_it_needs_no_work(device):
     assert model.run(np.ones((3, 2), np.float32))["y"].shape == (6,)
     with pytest.raises(runnel.InvalidArgumentError, match="cannot reshape"):
         model.run(np.ones((4, 2), np.float32))
+
+
+@pytest.mark.parametrize("reader", ["Identity(padded)", "Conv(padded, one)"])
+def test_padding_whose_amounts_are_cut_from_a_large_constant(reader, device):
+    table = ", ".join(["0", "0", "1", "1"] * 100)
+    graph = parse_graph(f"""g (float[1, 1, 1, 1] x) => (y)
+        <int64[400] table = {{{table}}}, int64[1] first = {{0}}, int64[1] end = {{8}}, float[1, 1, 1, 1] one = {{1}}> {{
+        amounts = Slice(table, first, end)  padded = Pad(x, amounts)  y = {reader}
+    }}""")
+    (y,) = run(make_model(graph), {"x": f32([[[[7]]]])}, device)
+    assert y.tolist() == [[[[0, 0, 0], [0, 7, 0], [0, 0, 0]]]]
+
+
+def test_a_gradient_that_brings_a_body_of_its_own_is_checked():
+    graph = parse_graph("""g (float x) => (dx) {
+        dx = ai.onnx.preview.training.Gradient<xs = ["x", "more"], y = "x", body = b (a) => (c) { c = Neg(a) }>(x)
+    }""")
+    with pytest.raises(runnel.Error, match="xs names more values"):
+        runnel.load(make_model(graph).SerializeToString())
 
 
 def test_denormal_weights_leave_the_callers_arithmetic_alone(device):

@@ -128,6 +128,7 @@ Wires lower_gradient(const Call& call) {
   for (int i = 0; i < call.input_count(); ++i) variables.push_back(inner.add_input(call.sized_input(i).type()));
   const Wires y = call.within(inner).inline_subgraph("body", variables);
   require(y.size() == 1 && y[0].type().is_tensor(), "y must name a tensor");
+  require(call.texts("xs").size() <= variables.size(), "xs names more values than the node has inputs");
   variables.resize(call.texts("xs").size());
   inner.set_outputs(differentiate(y[0], variables));
   return splice(inner, call.graph(), joined(call.values(), call.captures()));

@@ -115,7 +115,7 @@ Wire lower_lp_normalization(const Call& call) {
   const int64_t p = call.integer("p", 2);
   require(p == 1 || p == 2, "p must be 1 or 2, but is {}", p);
   const Wire norm = p == 1 ? sum(abs(x), axes) : sqrt(sum(x * x, axes));
-  return x / select(greater(norm, 0), norm, 1);
+  return x / select(~equal(norm, 0), norm, 1);
 }
 
 Wire lower_lrn(const Call& call) {
