@@ -12,6 +12,9 @@ struct ModelProto {
     kIrVersion = 1,
     kProducer = 2,
     kProducerVersion = 3,
+    kDomain = 4,
+    kModelVersion = 5,
+    kDescription = 6,
     kGraph = 7,
     kOpset = 8,
     kMetadata = 14,
@@ -29,7 +32,15 @@ struct StringStringEntryProto {
 };
 
 struct GraphProto {
-  enum Field : uint8_t { kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15 };
+  enum Field : uint8_t {
+    kNode = 1,
+    kName = 2,
+    kInitializer = 5,
+    kDescription = 10,
+    kInput = 11,
+    kOutput = 12,
+    kSparseInitializer = 15,
+  };
 };
 
 struct FunctionProto {
@@ -103,6 +114,10 @@ struct TypeProto {
 /// TypeProto.Tensor, and the TensorShapeProto and Dimension within it.
 struct TensorTypeProto {
   enum Field : uint8_t { kElementType = 1, kShape = 2, kDim = 1, kDimValue = 1, kDimParam = 2 };
+};
+
+struct SparseTensorProto {
+  enum Field : uint8_t { kValues = 1, kIndices = 2, kShape = 3 };
 };
 
 struct TensorProto {

@@ -4,14 +4,16 @@
 #include <vector>
 
 #include "base/error.h"
+#include "onnx/fields.h"
 #include "onnx/protobuf.h"
+#include "onnx/tensor_reader.h"
 
 namespace runnel::onnx {
 namespace {
 
-enum class Message : uint8_t { kGraph, kNode, kAttribute, kTensor, kExternalEntry };
+enum class Message : uint8_t { kModel, kFunction, kGraph, kNode, kAttribute, kSparseTensor, kTensor, kExternalEntry };
 
-/// A field through which a graph leads to external data.
+/// A field through which a model leads to external data.
 struct Link {
   Message from;
   uint32_t field;
@@ -19,12 +21,20 @@ struct Link {
 };
 
 constexpr auto kLinks = std::to_array<Link>({
-    {Message::kGraph, 1, Message::kNode},
-    {Message::kGraph, 5, Message::kTensor},
-    {Message::kNode, 5, Message::kAttribute},
-    {Message::kAttribute, 5, Message::kTensor},
-    {Message::kAttribute, 6, Message::kGraph},
-    {Message::kTensor, 13, Message::kExternalEntry},
+    {Message::kModel, ModelProto::kGraph, Message::kGraph},
+    {Message::kModel, ModelProto::kFunction, Message::kFunction},
+    {Message::kFunction, FunctionProto::kNode, Message::kNode},
+    {Message::kFunction, FunctionProto::kDefault, Message::kAttribute},
+    {Message::kGraph, GraphProto::kNode, Message::kNode},
+    {Message::kGraph, GraphProto::kInitializer, Message::kTensor},
+    {Message::kGraph, GraphProto::kSparseInitializer, Message::kSparseTensor},
+    {Message::kNode, NodeProto::kAttribute, Message::kAttribute},
+    {Message::kAttribute, AttributeProto::kT, Message::kTensor},
+    {Message::kAttribute, AttributeProto::kG, Message::kGraph},
+    {Message::kAttribute, AttributeProto::kSparseTensor, Message::kSparseTensor},
+    {Message::kSparseTensor, SparseTensorProto::kValues, Message::kTensor},
+    {Message::kSparseTensor, SparseTensorProto::kIndices, Message::kTensor},
+    {Message::kTensor, TensorProto::kExternalData, Message::kExternalEntry},
 });
 
 std::string text_field(const Bytes& message, uint32_t number) {
@@ -35,15 +45,14 @@ std::string text_field(const Bytes& message, uint32_t number) {
   return text;
 }
 
-std::set<std::string> find_external_files(const Bytes& graph) {
-  enum : uint8_t { kKey = 1, kValue };
+std::set<std::string> find_external_files(const Bytes& model) {
   std::set<std::string> files;
-  for (std::vector<std::pair<Message, Bytes>> todo = {{Message::kGraph, graph}}; !todo.empty();) {
+  for (std::vector<std::pair<Message, Bytes>> todo = {{Message::kModel, model}}; !todo.empty();) {
     const Message kind = todo.back().first;
     const Bytes message = todo.back().second;
     todo.pop_back();
-    if (kind == Message::kExternalEntry && text_field(message, kKey) == "location") {
-      files.insert(text_field(message, kValue));
+    if (kind == Message::kExternalEntry) {
+      if (const auto [key, value] = read_entry(message); key == "location") files.insert(value);
     }
     for_each_field(message, [&](const Field& field) {
       for (const Link& link : kLinks) {
@@ -57,23 +66,22 @@ std::set<std::string> find_external_files(const Bytes& graph) {
 }  // namespace
 
 Header read_header(const Bytes& bytes) try {
-  enum : uint8_t { kProducer = 2, kDomain = 4, kVersion, kDescription, kGraph };
-  enum : uint8_t { kGraphName = 2, kGraphDescription = 10 };
+  using enum ModelProto::Field;
   Header header;
   for_each_field(bytes, [&](const Field& field) {
     switch (field.number) {
       case kProducer: header.producer_name = field.text(); break;
       case kDomain: header.domain = field.text(); break;
-      case kVersion: header.version = field.integer(); break;
+      case kModelVersion: header.version = field.integer(); break;
       case kDescription: header.description = field.text(); break;
       case kGraph:
-        header.graph_name = text_field(field.bytes(), kGraphName);
-        header.graph_description = text_field(field.bytes(), kGraphDescription);
-        header.external_files = find_external_files(field.bytes());
+        header.graph_name = text_field(field.bytes(), GraphProto::kName);
+        header.graph_description = text_field(field.bytes(), GraphProto::kDescription);
         break;
       default: break;
     }
   });
+  header.external_files = find_external_files(bytes);
   return header;
 } catch (const Error&) {
   return {};

@@ -139,7 +139,7 @@ NamedTensor read_tensor(const Bytes& message, ExternalData& external) {
 }
 
 NamedTensor read_sparse_tensor(const Bytes& message, ExternalData& external) {
-  enum : uint8_t { kValues = 1, kIndices = 2, kShape = 3 };
+  using enum SparseTensorProto::Field;
   NamedTensor values;
   NamedTensor indices;
   std::vector<int64_t> shape;

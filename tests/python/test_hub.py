@@ -8,7 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import onnx
 import pytest
 
-from support import DIGITS, run_process, run_python
+from runnel import _native
+from support import DIGITS, f32, model_proto, run_process, run_python
 
 pytestmark = pytest.mark.any_isa
 
@@ -66,3 +67,11 @@ def test_failures_are_runnels_own(hub):
     assert "hf://OWNER/REPO/FILE" in run_python(LOAD, "hf://owner/repo", **hub).stdout
     without = "import sys; sys.modules['huggingface_hub'] = None" + LOAD
     assert 'pip install "runnel-infer[hub]"' in run_python(without, "hf://owner/repo/x.onnx", **hub).stdout
+
+
+def test_the_external_data_of_a_function_is_found():
+    constant = onnx.helper.make_node("Constant", [], ["y"], value=onnx.numpy_helper.from_array(f32([1])))
+    onnx.external_data_helper.set_external_data(constant.attribute[0].t, "inner.bin")
+    model = model_proto("() => (y) { y = other.Weights() }")
+    model.functions.append(onnx.helper.make_function("other", "Weights", [], ["y"], [constant], model.opset_import))
+    assert _native.read_onnx_header(model.SerializeToString())["external_files"] == ["inner.bin"]
