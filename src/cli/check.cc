@@ -64,15 +64,22 @@ void print_sighting(std::string_view what, const std::optional<check::Sighting>&
                      {"extent", fmt::format("{} of {}", counted(sighting->count, "element"), sighting->value)}});
 }
 
+std::string cause_of(const check::Fault& fault) {
+  using enum check::Fault::Cause;
+  switch (fault.cause) {
+    case kKernel: return fmt::format("the kernel differs from the plain evaluation of {}", fault.op);
+    case kFusion: return fmt::format("the kernel differs from the nodes that the rule {} fuses into it", fault.rule);
+    case kRule: break;
+  }
+  return fmt::format("the result changes when the rule {} makes {}", fault.rule, fault.op);
+}
+
 void print_fault(const check::Fault& fault) {
-  const std::string cause = fault.rule.empty()
-                                ? fmt::format("the kernel differs from the plain evaluation of {}", fault.op)
-                                : fmt::format("the result changes when the rule {} makes {}", fault.rule, fault.op);
   say("The first step that disagrees\n");
   print_table("<<", {{"step", fault.kernel.empty() ? fault.op : fault.kernel},
                      {"nodes", join(fault.origin.nodes)},
                      {"rules", fault.origin.rules.empty() ? "none" : join(fault.origin.rules)},
-                     {"cause", cause},
+                     {"cause", cause_of(fault)},
                      {"extent", fmt::format("{}, in {}", fault.difference, fault.result)}});
 }
 

@@ -169,9 +169,14 @@ Json sighting_json(const std::optional<check::Sighting>& sighting) {
 
 Json fault_json(const std::optional<check::Fault>& fault) {
   if (!fault) return {};
-  return {{"step", fault->kernel},        {"nodes", fault->origin.nodes},
-          {"rules", fault->origin.rules}, {"wrong_rule", fault->rule.empty() ? Json() : Json(fault->rule)},
-          {"operator", fault->op},        {"difference", difference_json(fault->difference)}};
+  constexpr std::array kCauses = {"kernel", "rule", "fusion"};
+  return {{"step", fault->kernel},
+          {"nodes", fault->origin.nodes},
+          {"rules", fault->origin.rules},
+          {"cause", kCauses.at(static_cast<size_t>(fault->cause))},
+          {"rule", fault->rule.empty() ? Json() : Json(fault->rule)},
+          {"operator", fault->op},
+          {"difference", difference_json(fault->difference)}};
 }
 
 Json summary_json(const ModelSummary& summary) {

@@ -51,6 +51,7 @@ struct Stage {
 /// stay in the cache, they run depth-first, a strip of rows at a time.
 struct Chain {
   static constexpr std::string_view kName = "Chain";
+  static constexpr Traits kTraits{.evaluated_by_kernel = true};
   static constexpr size_t kMostStages = 4;
   const Target* target;
   std::vector<Stage> stages;

@@ -10,6 +10,7 @@ namespace runnel::cpu {
 /// A program over inputs that broadcast. It computes in float32, whatever they are stored as.
 struct Elementwise {
   static constexpr std::string_view kName = "Elementwise";
+  static constexpr Traits kTraits{.evaluated_by_kernel = true};
   const Target* target;
   Program program;
   std::array<Coding, Program::kMostInputs> inputs{};

@@ -25,6 +25,7 @@ using StepPtr = std::unique_ptr<const Step>;
 /// Normalize with a scale and a bias for each position of the last axis, either of which may be left out.
 struct LayerNorm {
   static constexpr std::string_view kName = "LayerNorm";
+  static constexpr Traits kTraits{.evaluated_by_kernel = true};
   const Target* target;
   Normalize normalize;
 
@@ -36,6 +37,7 @@ struct LayerNorm {
 /// Resize from codes to codes.
 struct CodedResize {
   static constexpr std::string_view kName = "CodedResize";
+  static constexpr Traits kTraits{.evaluated_by_kernel = true};
   const Target* target;
   Resize resize;
   Coding input;

@@ -24,6 +24,8 @@ struct Traits {
   bool self_sizing = false;
   /// Even a small constant result stays a recipe, unless it is a vector, so that rules see how weights are stored.
   bool lazy = false;
+  /// A device's own fusion, whose `eval` runs the device's kernel. Only the nodes that it replaced can check that.
+  bool evaluated_by_kernel = false;
   /// Bit `i` is set if the output is made of input `i`'s elements and the operator never looks at their values. Bit 31
   /// stands for all later inputs too. This is how symbolic contents pass through.
   uint32_t moved_inputs = 0;

@@ -87,7 +87,8 @@ class Inspection {
     const Value expected = values[wire];
     const Difference difference = measure(expected, actual);
     if (is_fair(difference, [&] { return values.sensitivity(wire, node->id); })) return;
-    blame({"", to_string(node->op), "", *node->origin, to_string(expected), difference}, position);
+    blame({Fault::Cause::kKernel, "", to_string(node->op), "", *node->origin, to_string(expected), difference},
+          position);
   }
 
   void blame_rule(const Rewrite& rewrite, const Value& expected, const Difference& difference) {
@@ -104,7 +105,9 @@ class Inspection {
     auto step = std::ranges::find_if(steps_, names_it);
     if (step == steps_.end()) step = std::ranges::find_if(steps_, holds_it);
     const std::string op = made != nullptr ? to_string(made->op) : "an input";
-    blame({std::string(rewrite.rule), op, "", origin, to_string(expected), difference}, step - steps_.begin());
+    const bool is_fusion = is_new && made->op.traits().evaluated_by_kernel;
+    const Fault::Cause cause = is_fusion ? Fault::Cause::kFusion : Fault::Cause::kRule;
+    blame({cause, std::string(rewrite.rule), op, "", origin, to_string(expected), difference}, step - steps_.begin());
   }
 
   /// `position` is past the last step for a fault that lies in none.

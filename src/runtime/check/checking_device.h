@@ -12,8 +12,14 @@
 namespace runnel::check {
 
 struct Fault {
-  /// The rule whose result differs from what it replaced. Empty if a kernel differs from its own operator.
-  std::string rule;
+  enum class Cause : uint8_t {
+    kKernel,  ///< A kernel differs from the plain evaluation of its operator.
+    kRule,    ///< What a rule made differs from what it replaced.
+    kFusion,  ///< The same, where only a kernel can evaluate what the rule made. Either may be wrong.
+  };
+
+  Cause cause;
+  std::string rule;    ///< Empty for `kKernel`.
   std::string op;      ///< What the rule made, or what the kernel stands for.
   std::string kernel;  ///< Of the step that holds the fault. Empty where there is no such step to be seen.
   Origin origin;       ///< Of that step.

@@ -66,6 +66,15 @@ const Rule kWrongRule = rule<Unary>("tanh-as-sine", [](const Unary& op, const No
   return op.kind == UnaryKind::kTanh ? emit(Unary{UnaryKind::kSin}, node.inputs) : Wire();
 });
 
+/// A fusion whose only evaluation is a wrong kernel, which agrees with itself.
+struct FusedSoftmax {
+  static constexpr std::string_view kName = "FusedSoftmax";
+  static constexpr Traits kTraits{.evaluated_by_kernel = true};
+
+  Type infer(const InferContext& c) const { return c.tensor(0).plain(); }
+  void eval(const EvalContext& c) const { Softmax{.axis = 0}.eval(c); }
+};
+
 void name_next(Example& e, const std::string& name) { e.graph->set_origin(std::make_shared<Origin>(Origin{{name}})); }
 
 /// Three steps on the CPU: two layers with their activations fused, and a softmax.
@@ -102,6 +111,7 @@ TEST(CheckingDevice, PassesTheFusedStepsOfARightDevice) {
 TEST(CheckingDevice, NamesAWrongRuleAndTheFusedStepThatHoldsIt) {
   Example e;
   const check::Fault fault = check(e, network(e), {kWrongRule}).fault.value();
+  EXPECT_EQ(fault.cause, check::Fault::Cause::kRule);
   EXPECT_EQ(fault.rule, "tanh-as-sine");
   EXPECT_THAT(fault.kernel, HasSubstr("product"));
   EXPECT_THAT(fault.origin.nodes, IsSupersetOf({"dense", "tanh"}));
@@ -111,11 +121,22 @@ TEST(CheckingDevice, NamesAWrongRuleAndTheFusedStepThatHoldsIt) {
 TEST(CheckingDevice, NamesAWrongKernelWithItsNodesAndRules) {
   Example e;
   const check::Fault fault = check(e, network(e), {}, "dense").fault.value();
-  EXPECT_EQ(fault.rule, "");
+  EXPECT_EQ(fault.cause, check::Fault::Cause::kKernel);
   EXPECT_THAT(fault.kernel, HasSubstr("spoiled"));
   EXPECT_THAT(fault.origin.nodes, IsSupersetOf({"dense", "tanh"}));
   EXPECT_FALSE(fault.origin.rules.empty());
   EXPECT_NEAR(fault.difference.largest, 0.05, 1e-5);
+}
+
+TEST(CheckingDevice, NamesTheStepOfAFusionThatHasNoPlainEvaluation) {
+  const Rule fuse =
+      rule<Softmax>("fuse", [](const Softmax& /*op*/, const Node& node) { return emit(FusedSoftmax{}, node.inputs); });
+  Example e;
+  const check::Fault fault = check(e, network(e), {fuse}).fault.value();
+  EXPECT_EQ(fault.cause, check::Fault::Cause::kFusion);
+  EXPECT_EQ(fault.kernel, "FusedSoftmax");
+  EXPECT_EQ(fault.rule, "fuse");
+  EXPECT_THAT(fault.origin.nodes, ElementsAre("softmax"));
 }
 
 TEST(CheckingDevice, NamesTheEarlierOfTwoFaults) {
