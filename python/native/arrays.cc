@@ -132,7 +132,6 @@ Tensor array_to_tensor(nb::handle array) {
 }
 
 nb::object tensor_to_array(const Tensor& tensor) {
-  if (tensor.space() != MemorySpace{}) return tensor_to_array(tensor.clone());
   if (tensor.dtype() == DType::kString) return strings_to_array(tensor.dense());
   using Owner = std::shared_ptr<const void>;
   nb::object array = new_array(tensor.dtype(), tensor.shape(), tensor.data(), tensor.strides());

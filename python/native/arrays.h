@@ -23,7 +23,7 @@ bool is_writable(nb::handle array);
 /// A view, which the array must outlive, or a copy where the array is not viewable.
 Tensor array_to_tensor(nb::handle array);
 
-/// An array that shares the tensor's memory and keeps it alive. Strings become `str` objects.
+/// An array that shares a host tensor's memory and keeps it alive. Strings become `str` objects.
 nb::object tensor_to_array(const Tensor& tensor);
 
 /// A `numpy.dtype`; `object` for strings. The narrow types need ml_dtypes.

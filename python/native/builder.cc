@@ -1,4 +1,4 @@
-#include "runnel/builder.hpp"
+#include "native/builder.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string_view.h>
@@ -9,8 +9,9 @@
 #include "base/dtype.h"
 #include "native/info.h"
 #include "native/operands.h"
-#include "native/tensors.h"
+#include "native/values.h"
 #include "onnx/operator_table.h"
+#include "runnel/builder.hpp"
 #include "runtime/loaded_model.h"
 
 namespace runnel::python {
@@ -102,8 +103,7 @@ class Arguments {
 
 Array add_input(Builder& builder, nb::handle name, nb::handle dtype, nb::handle shape) {
   TensorInfo info{.name = to_text(name), .dtype = to_dtype(dtype), .shape = std::vector<AxisInfo>()};
-  require(nb::isinstance<nb::tuple>(shape) || nb::isinstance<nb::list>(shape), "a shape is a tuple or a list, not {}",
-          class_name(shape));
+  require(is_list_or_tuple(shape), "a shape is a tuple or a list, not {}", class_name(shape));
   for (const nb::handle size : shape) {
     const bool is_free = size.is_none() || nb::isinstance<nb::str>(size);
     info.shape->push_back(is_free ? Dimension(to_name(size)) : Dimension(to_integers(nb::make_tuple(size))[0]));
@@ -120,8 +120,7 @@ nb::dict call_model(Builder& builder, const Model& model, nb::handle inputs) {
       operands[LoadedModel::of(model).signature.input_index(to_text(name))] = to_operand(input);
     }
   } else {
-    const bool is_list = nb::isinstance<nb::list>(inputs) || nb::isinstance<nb::tuple>(inputs);
-    for (const nb::handle input : is_list ? nb::tuple(inputs) : nb::make_tuple(inputs))
+    for (const nb::handle input : is_list_or_tuple(inputs) ? nb::tuple(inputs) : nb::make_tuple(inputs))
       operands.push_back(to_operand(input));
   }
   const std::vector<Array> results = builder.call(model, operands);

@@ -51,7 +51,7 @@ Call::Call(const Model& model, nb::handle inputs, nb::handle outputs, std::optio
   lenders_.reserve(model.inputs().size());
   if (nb::isinstance<nb::dict>(inputs)) {
     add_named(model, nb::borrow<nb::dict>(inputs));
-  } else if (nb::isinstance<nb::list>(inputs) || nb::isinstance<nb::tuple>(inputs)) {
+  } else if (is_list_or_tuple(inputs)) {
     for (const nb::handle input : inputs) add_next(model, input);
   } else if (!is_array(inputs) && nb::hasattr(inputs, "keys")) {
     nb::dict copy;  // Of another kind of mapping, such as a tokenizer's result.

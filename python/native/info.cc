@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "native/arrays.h"
-#include "native/values.h"
+#include "native/operands.h"
 #include "runnel/quantization.hpp"
 
 namespace runnel::python {
@@ -58,8 +58,7 @@ TensorInfo to_info(nb::handle object) {
           class_name(object));
   TensorInfo info;
   if (nb::cast<std::string>(object.attr("kind")) != "tensor" || object.attr("dtype").is_none()) return info;
-  Lenders lenders;
-  info.dtype = to_value(from_module("numpy", "empty")(0, object.attr("dtype")), {}, lenders).dtype();
+  info.dtype = to_dtype(object.attr("dtype"));
   info.quantization = {to_parameters<float>(object.attr("scale")), to_parameters<int64_t>(object.attr("zero_point")),
                        nb::cast<int>(object.attr("axis"))};
   if (object.attr("shape").is_none()) return info;

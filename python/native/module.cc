@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cli/command_line.h"
 #include "native/arrays.h"
+#include "native/builder.h"
 #include "native/custom_op.h"
 #include "native/info.h"
 #include "native/onnx_header.h"

@@ -9,8 +9,7 @@ namespace {
 
 Bytes content_of(nb::handle source) {
   if (!nb::isinstance<nb::bytes>(source)) return Bytes::map_file(nb::cast<std::filesystem::path>(source));
-  const auto bytes = nb::borrow<nb::bytes>(source);
-  return Bytes(std::span(static_cast<const std::byte*>(bytes.data()), bytes.size()));
+  return Bytes(span_of(nb::borrow<nb::bytes>(source)));
 }
 
 }  // namespace

@@ -40,9 +40,7 @@ Plain integer_to_plain(nb::handle object) {
 
 bool is_text(nb::handle object) { return nb::isinstance<nb::str>(object) || nb::isinstance<nb::bytes>(object); }
 
-bool is_list(nb::handle object) {
-  return nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object) || PyRange_Check(object.ptr());
-}
+bool is_list(nb::handle object) { return is_list_or_tuple(object) || PyRange_Check(object.ptr()); }
 
 /// None if anything within has a type of its own, as NumPy's scalars do.
 std::optional<Plain> try_plain(nb::handle object, int depth) {

@@ -49,8 +49,7 @@ void restore(Model& uninitialised, const nb::dict& state) {
 }  // namespace
 
 Model load_bytes(const nb::bytes& content, const LoadOptions& options) {
-  const ModelFile file{Bytes({static_cast<const std::byte*>(content.data()), content.size()},
-                             std::shared_ptr<PyObject>(content.inc_ref().ptr(), release_object))};
+  const ModelFile file{Bytes(span_of(content), std::shared_ptr<PyObject>(content.inc_ref().ptr(), release_object))};
   const WithoutGil released;
   return load(file, options);
 }

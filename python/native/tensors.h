@@ -1,19 +1,10 @@
 #pragma once
 
-#include <optional>
-
 #include "native/text.h"
-#include "runnel/model.hpp"
 
 namespace runnel::python {
 
 /// `Tensor`, the functions that make one, and the string coding.
 void define_tensors(nb::module_& module);
-
-/// `Builder`, and what `runnel.ops` calls.
-void define_builder(nb::module_& module);
-
-/// `Builder.build` goes through `load`, which reads the options.
-std::optional<Model> build_if_builder(nb::handle source, const LoadOptions& options);
 
 }  // namespace runnel::python

@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,10 @@ nb::str to_python(std::string_view text);
 
 /// From `str` or `bytes`. Anything else is an error.
 std::string to_text(nb::handle text);
+
+inline std::span<const std::byte> span_of(const nb::bytes& bytes) {
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
+}
 
 /// The name of an object's type, for messages.
 std::string class_name(nb::handle object);

@@ -17,10 +17,6 @@ namespace {
 
 using namespace nb::literals;  // NOLINT(google-build-using-namespace)
 
-std::span<const std::byte> span_of(const nb::bytes& bytes) {
-  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
-}
-
 tflite::File open_file(nb::handle source) {
   if (source.is_none()) return tflite::File(std::span<const std::byte>());
   if (PyObject_CheckBuffer(source.ptr()) != 0) return tflite::File(span_of(nb::bytes(source)));

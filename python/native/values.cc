@@ -10,10 +10,6 @@
 namespace runnel::python {
 namespace {
 
-bool is_list_or_tuple(nb::handle object) {
-  return nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object);
-}
-
 constexpr std::array kTypePrefixes = {"int", "uint", "float", "handle", "bfloat", "complex"};  // By DLPack's type code.
 
 DType dtype_of(nb::dlpack::dtype type) {

@@ -12,6 +12,10 @@ namespace runnel::python {
 /// The objects whose memory some values borrow.
 using Lenders = std::vector<nb::object>;
 
+inline bool is_list_or_tuple(nb::handle object) {
+  return nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object);
+}
+
 /// Arrays keep their own type, for the engine to check. Python's numbers have none, and take that of `info`.
 Value to_value(nb::handle object, const TensorInfo& info, Lenders& lenders);
 

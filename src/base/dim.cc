@@ -226,11 +226,6 @@ int64_t Dim::value() const {
   return constant_;
 }
 
-std::optional<int> Dim::as_symbol() const {
-  const Atom* atom = DimAlgebra::as_atom(*this, AtomKind::kSymbol);
-  return atom != nullptr ? std::optional(atom->id) : std::nullopt;
-}
-
 bool Dim::is_nonnegative() const {
   return !is_unknown() && constant_ >= 0 && std::ranges::all_of(DimAlgebra::terms(*this), [](const Term& term) {
     return term.coefficient > 0 && std::ranges::all_of(term.factors, DimAlgebra::is_nonnegative);

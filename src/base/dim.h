@@ -30,8 +30,6 @@ class Dim {
   bool is_unknown() const;
   /// The value of a constant. Anything else is an internal error.
   int64_t value() const;
-  /// The id, if this is one bare symbol.
-  std::optional<int> as_symbol() const;
   /// True only if that is certain.
   bool is_nonnegative() const;
 

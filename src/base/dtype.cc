@@ -1,6 +1,7 @@
 #include "base/dtype.h"
 
 #include <array>
+#include <cmath>
 
 namespace runnel {
 namespace {
@@ -67,5 +68,11 @@ std::optional<DType> dtype_numbered(int64_t number) {
 size_t element_size(DType dtype) { return static_cast<size_t>(facts(dtype).bits + 7) / 8; }
 TypeFamily family_of(DType dtype) { return facts(dtype).family; }
 int bit_width(DType dtype) { return facts(dtype).bits; }
+
+IntegerLimits limits_of(DType integers) {
+  const double count = std::exp2(bit_width(integers));
+  const double lowest = family_of(integers) == kSigned ? -count / 2 : 0;
+  return {lowest, lowest + count - 1};
+}
 
 }  // namespace runnel

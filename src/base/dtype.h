@@ -16,6 +16,14 @@ TypeFamily family_of(DType dtype);
 /// The bits that an element takes when packed in a file.
 int bit_width(DType dtype);
 
+/// Those of 64 bits are rounded.
+struct IntegerLimits {
+  double lowest;
+  double highest;
+};
+
+IntegerLimits limits_of(DType integers);
+
 /// The type with that ONNX number, if Runnel knows it.
 std::optional<DType> dtype_numbered(int64_t number);
 

@@ -126,4 +126,6 @@ uint16_t encode_narrow_float(DType dtype, double value, bool saturate) {
   return static_cast<uint16_t>(encode(kFormats[format_index(dtype)], value, saturate));
 }
 
+float largest_narrow_float(DType dtype) { return narrow_float_values(dtype)[kFormats[format_index(dtype)].largest()]; }
+
 }  // namespace runnel

@@ -15,4 +15,7 @@ std::span<const float> narrow_float_values(DType dtype);
 /// `saturate` is set; otherwise infinity, NaN, or in a type with neither, that value too.
 uint16_t encode_narrow_float(DType dtype, double value, bool saturate = false);
 
+/// The largest finite value of a narrow type.
+float largest_narrow_float(DType dtype);
+
 }  // namespace runnel

@@ -36,11 +36,10 @@ Tensor map_elements(const TensorInfo& info, const Tensor& from, DType to, const 
 Tensor quantize(const TensorInfo& info, const Tensor& numbers) {
   require(is_float(info.dtype) || !info.quantization.scale.empty(), "\"{}\" is {} and states no scale", info.name,
           info);
-  const double count = std::exp2(bit_width(info.dtype));
-  const double lowest = family_of(info.dtype) == TypeFamily::kSigned ? -count / 2 : 0;
+  const IntegerLimits codes = limits_of(info.dtype);
   return map_elements(info, numbers, info.dtype, [&](double number, float scale, double zero_point) {
     require(!std::isnan(number), "\"{}\" has no code for NaN", info.name);
-    return std::clamp(std::rint(static_cast<float>(number) / scale) + zero_point, lowest, lowest + count - 1);
+    return std::clamp(std::rint(static_cast<float>(number) / scale) + zero_point, codes.lowest, codes.highest);
   });
 }
 

@@ -5,13 +5,13 @@
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/parse.h"
 #include "cli/bench.h"
 #include "cli/check.h"
 #include "cli/compile.h"
 #include "cli/describe.h"
 #include "cli/draw.h"
 #include "cli/json.h"
-#include "cli/numbers.h"
 #include "cli/placement.h"
 #include "cli/run.h"
 #include "cli/stored.h"

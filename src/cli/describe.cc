@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/parse.h"
 #include "base/text.h"
-#include "cli/files.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
 

@@ -6,16 +6,12 @@
 #include <cerrno>
 #include <fstream>
 
+#include "base/parse.h"
+
 namespace runnel::cli {
 
 bool has_extension(const std::filesystem::path& path, const char* extension) {
   return strcasecmp(path.extension().c_str(), extension) == 0;
-}
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
 std::vector<std::string> split_lines(std::string_view text) {
@@ -33,7 +29,7 @@ std::vector<std::string> split_lines(std::string_view text) {
 std::vector<std::string> read_lines(const std::filesystem::path& path) {
   return parse_file(path, [](const Bytes& file) {
     constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-    const std::string_view text = as_text(file);
+    const std::string_view text = file.text();
     require(text.find('\0') == std::string_view::npos, "it is UTF-16, or no text at all; save it as UTF-8");
     return split_lines(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
   });

@@ -12,14 +12,8 @@
 
 namespace runnel::cli {
 
-inline std::string_view as_text(const Bytes& bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 /// In either case, as in ".json" and ".JSON".
 bool has_extension(const std::filesystem::path& path, const char* extension);
-
-std::string_view trimmed(std::string_view text);
 
 /// Trimmed lines, whichever way they end.
 std::vector<std::string> split_lines(std::string_view text);

@@ -5,22 +5,17 @@
 #include <random>
 
 #include "base/elements.h"
+#include "base/parse.h"
 #include "cli/files.h"
 #include "cli/npy.h"
-#include "cli/numbers.h"
 #include "cli/proto_values.h"
 #include "cli/terminal.h"
+#include "runtime/signature.h"
 
 namespace runnel::cli {
 namespace {
 
 using Infos = std::vector<TensorInfo>;
-
-[[noreturn]] void fail_listing(const Infos& inputs, std::string_view message) {
-  const auto line = [](const TensorInfo& info) { return fmt::format("\n  \"{}\": {}", info.name, info); };
-  fail(ErrorCode::kInvalidArgument, "{}\nthe model's inputs:{}", message,
-       inputs.empty() ? " none" : join(inputs, "", line));
-}
 
 bool exists(const std::string& path) {
   std::error_code ignored;
@@ -40,14 +35,14 @@ std::vector<std::optional<std::string>> assign(const Infos& inputs, const std::v
       require(!slot, "input \"{}\" is given twice", named->name);
       slot = argument.substr((leads(named->name) ? named->name : named->alias).size() + 1);
     } else if (const size_t equals = argument.find('='); equals != std::string::npos && !exists(argument)) {
-      fail_listing(inputs, fmt::format("there is no input named \"{}\"", argument.substr(0, equals)));
+      fail_listing_inputs(inputs, fmt::format("there is no input named \"{}\"", argument.substr(0, equals)));
     } else {
       unnamed.push_back(argument);
     }
   }
   for (const std::string& argument : unnamed) {
     const auto free = std::ranges::find_if(assigned, [](const auto& slot) { return !slot; });
-    if (free == assigned.end()) fail_listing(inputs, fmt::format("no input is left for \"{}\"", argument));
+    if (free == assigned.end()) fail_listing_inputs(inputs, fmt::format("no input is left for \"{}\"", argument));
     *free = argument;
   }
   return assigned;
@@ -64,11 +59,6 @@ std::vector<std::string> with_stored_names(const Infos& inputs, std::vector<std:
   return sources;
 }
 
-bool has_shape(const TensorInfo& info, const Shape& shape) {
-  const auto fits = [](const AxisInfo& axis, int64_t size) { return axis.size.value_or(size) == size; };
-  return !info.shape || std::ranges::equal(*info.shape, shape, fits);
-}
-
 TensorInfo with_shape(TensorInfo info, std::string_view text) {
   Shape shape;
   std::vector<AxisInfo> axes;
@@ -80,7 +70,7 @@ TensorInfo with_shape(TensorInfo info, std::string_view text) {
     axes.push_back({.size = size});
     at = end + 1;
   }
-  require(info.kind == TensorInfo::Kind::kTensor && has_shape(info, shape),
+  require(info.kind == TensorInfo::Kind::kTensor && has_declared_shape(info, shape),
           "input \"{}\" takes {}, so its shape cannot be {}", info.name, info, text);
   info.shape = axes;
   return info;
@@ -197,7 +187,7 @@ std::vector<PreparedInput> prepare_inputs(const Model& model, const InputOptions
     const PreparedInput& input =
         inputs.emplace_back(sources[i] ? read_input(infos[i], *sources[i], options.picture) : make_up(infos[i]));
     const bool was_sized = to_string(infos[i]) != to_string(model.inputs()[i]);
-    require(!was_sized || has_shape(infos[i], input.value.shape()), "\"{}\" holds {}, but --shape asks for {}",
+    require(!was_sized || has_declared_shape(infos[i], input.value.shape()), "\"{}\" holds {}, but --shape asks for {}",
             input.origin, input.value, infos[i]);
   }
   return inputs;

@@ -304,7 +304,7 @@ std::string trace_json(const std::vector<StepProfile>& steps) {
 std::string valid_utf8(const std::string& text) { return Json::parse(dump(text)).get<std::string>(); }
 
 std::vector<std::string> parse_json_labels(const Bytes& file) try {
-  const Json root = Json::parse(as_text(file));
+  const Json root = Json::parse(file.text());
   const Json& table = root.contains("id2label") ? root["id2label"] : root;
   std::vector<std::string> labels;
   for (size_t index = 0; index < table.size(); ++index) {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "base/elements.h"
+#include "base/parse.h"
 #include "base/strided.h"
 #include "cli/files.h"
-#include "cli/numbers.h"
 
 namespace runnel::cli {
 namespace {
@@ -128,7 +128,7 @@ void write_array(const std::filesystem::path& path, std::string_view type, const
                                  shape.rank() == 1 ? "," : "");
   dict.append(kAlignment - 1 - (kPreludeSize + dict.size()) % kAlignment, ' ').push_back('\n');
   const std::string version_and_size = {1, 0, static_cast<char>(dict.size()), static_cast<char>(dict.size() >> 8)};
-  write_file(path, {kMagic, version_and_size, dict, as_text(Bytes(data))});
+  write_file(path, {kMagic, version_and_size, dict, Bytes(data).text()});
 }
 
 void write_strings(const std::filesystem::path& path, const Tensor& tensor) {
@@ -150,10 +150,10 @@ Tensor widened_for_numpy(const Tensor& tensor) {
 
 }  // namespace
 
-bool is_npy(const Bytes& file) { return as_text(file).starts_with(kMagic); }
+bool is_npy(const Bytes& file) { return file.text().starts_with(kMagic); }
 
 Tensor read_npy(const Bytes& file) {
-  std::string_view rest = as_text(file).substr(kMagic.size());
+  std::string_view rest = file.text().substr(kMagic.size());
   const auto take = [&rest](size_t size) {
     require(size <= rest.size(), "it was cut short");
     return std::exchange(rest, rest.substr(size)).substr(0, size);

@@ -75,14 +75,14 @@ Tensor turned_upright(const Tensor& pixels, size_t orientation) {
 }  // namespace
 
 bool is_picture(const Bytes& file) {
-  const std::string_view content = as_text(file);
+  const std::string_view content = file.text();
   return content.starts_with("\x89PNG") || content.starts_with(kJpegMark) || content.starts_with("BM");
 }
 
 Picture read_picture(const Bytes& file) {
   require(file.size() <= std::numeric_limits<int>::max(), "the picture is too large");
   // The decoder would make the missing rows of a BMP black.
-  require(!as_text(file).starts_with("BM") || number_at(as_text(file), 2, 4, /*big_endian=*/false) <= file.size(),
+  require(!file.text().starts_with("BM") || number_at(file.text(), 2, 4, /*big_endian=*/false) <= file.size(),
           "the picture cannot be decoded (it was cut short)");
   int width = 0;
   int height = 0;
@@ -96,7 +96,7 @@ Picture read_picture(const Bytes& file) {
     fail(ErrorCode::kParse, "the picture cannot be decoded ({})", reason != nullptr ? reason : "it is damaged");
   }
   const Tensor pixels = Tensor::wrap(DType::kUint16, samples.get(), {height, width, channels}, {}, samples);
-  const size_t orientation = exif_orientation(find_exif(as_text(file)));
+  const size_t orientation = exif_orientation(find_exif(file.text()));
   if (orientation <= kUpright || orientation > 8) return {pixels};
   return {turned_upright(pixels, orientation), true};
 }

@@ -181,7 +181,7 @@ std::vector<NamedValue> read_proto_stream(const std::filesystem::path& path) {
   return parse_file(path, [&](const Bytes& file) {
     MessageReader reader(path);
     std::vector<NamedValue> items;
-    for (std::string_view rest = as_text(file); !rest.empty();) {
+    for (std::string_view rest = file.text(); !rest.empty();) {
       const std::string_view message = take_delimited(rest);
       items.push_back(read_traditional_data(file.part(std::as_bytes(std::span(message))), reader));
     }

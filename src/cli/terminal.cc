@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
+#include "base/parse.h"
 #include "base/text.h"
 
 namespace runnel::cli {
 namespace {
-
-bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
 
 size_t width_of(std::string_view text) { return std::ranges::count_if(text, starts_character); }
 

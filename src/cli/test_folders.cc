@@ -7,8 +7,8 @@
 #include <set>
 
 #include "api/read.h"
+#include "base/parse.h"
 #include "cli/files.h"
-#include "cli/numbers.h"
 
 namespace runnel::cli {
 namespace {

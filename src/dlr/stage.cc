@@ -85,7 +85,8 @@ Port* Stage::find(std::string_view name) {
 
 Port& Stage::port(std::string_view name) {
   Port* found = find(name);
-  if (found == nullptr) model_->signature.fail_listing_inputs(fmt::format("there is no input named \"{}\"", name));
+  if (found == nullptr)
+    fail_listing_inputs(model_->signature.inputs, fmt::format("there is no input named \"{}\"", name));
   return *found;
 }
 

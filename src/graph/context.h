@@ -25,6 +25,8 @@ inline constexpr TypeSet kFloats{is_float, "floating-point numbers"};
 inline constexpr TypeSet kNumbers{is_number, "numbers"};
 inline constexpr TypeSet kNumbersOrBools{is_number_or_bool, "numbers or booleans"};
 inline constexpr TypeSet kIntegers{is_integer, "integers"};
+inline constexpr TypeSet kIntegersOrBools{[](DType dtype) { return is_integer(dtype) || dtype == DType::kBool; },
+                                          "integers or booleans"};
 inline constexpr TypeSet kIndices{is_index, "int32 or int64"};
 inline constexpr TypeSet kBools{[](DType dtype) { return dtype == DType::kBool; }, "booleans"};
 inline constexpr TypeSet kStrings{[](DType dtype) { return dtype == DType::kString; }, "strings"};

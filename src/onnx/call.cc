@@ -6,6 +6,7 @@
 #include "graph/evaluate.h"
 #include "onnx/formulas.h"
 #include "onnx/scope.h"
+#include "onnx/tensor_reader.h"
 
 namespace runnel::onnx {
 namespace {
@@ -100,10 +101,7 @@ DType Call::dtype(std::string_view attribute, DType fallback) const {
                                      {"UINT64", DType::kUint64}});
   }
   const int64_t number = get<int64_t>(attribute);
-  if (number == 0 && fallback != DType::kUndefined) return fallback;
-  const std::optional<DType> known = dtype_numbered(number);
-  if (!known || number == 0) fail(ErrorCode::kUnsupported, "the element type {} is unknown", number);
-  return *known;
+  return number == 0 && fallback != DType::kUndefined ? fallback : checked_dtype(number);
 }
 
 const Attribute* Call::find(std::string_view attribute) const {

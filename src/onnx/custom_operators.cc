@@ -132,8 +132,7 @@ namespace runnel {
 
 void register_op(std::string_view domain, std::string_view name, OpFunction function, OpInference infer) {
   using namespace onnx;  // NOLINT(google-build-using-namespace)
-  const std::string qualified =
-      qualified_type({.domain = std::string(domain == "ai.onnx" ? "" : domain), .op_type = std::string(name)});
+  const std::string qualified = qualified_type({.domain = canonical_domain(domain), .op_type = std::string(name)});
   require(!name.empty() && function, "an operator needs a name and a function");
   require(!operator_table().contains(qualified), "Runnel has an operator {} of its own", qualified);
 

@@ -1,9 +1,9 @@
 #include "onnx/external_data.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
+#include "base/parse.h"
 
 namespace runnel::onnx {
 namespace {
@@ -17,13 +17,8 @@ bool is_within(const fs::path& path, const fs::path& folder) {
 uint64_t number_entry(const std::map<std::string, std::string>& entries, const std::string& key, uint64_t fallback) {
   const auto found = entries.find(key);
   if (found == entries.end()) return fallback;
-  const std::string& text = found->second;
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    fail(ErrorCode::kParse, "its external data has the {} \"{}\", which is not a size", key, text);
-  }
-  return number;
+  if (const std::optional<uint64_t> number = parse_number<uint64_t>(found->second)) return *number;
+  fail(ErrorCode::kParse, "its external data has the {} \"{}\", which is not a size", key, found->second);
 }
 
 }  // namespace

@@ -6,6 +6,20 @@
 #include "ops/search.h"
 
 namespace runnel::onnx {
+namespace {
+
+/// Broadcasts along a new axis, before or after `axis`, and joins the two.
+Wire repeat(Wire x, int axis, const Dim& times, bool is_outer) {
+  if (times == 1) return x;
+  const int first = checked_axis(axis, x.rank());
+  const int added = is_outer ? first : first + 1;
+  const Wire once = unsqueeze(x, {added});
+  Dims shape = once.shape();
+  shape[added] = times;
+  return join_axes(broadcast_to(once, shape), first, 2);
+}
+
+}  // namespace
 
 Axes axis_range(int first, int last) {
   Axes axes(std::max(last - first, 0));
@@ -120,14 +134,8 @@ int64_t checked_count(int64_t count, std::string_view what) {
   return count;
 }
 
-Wire repeat_each(Wire x, int axis, const Dim& times) {
-  if (times == 1) return x;
-  const int at = checked_axis(axis, x.rank());
-  const Wire once = unsqueeze(x, {at + 1});
-  Dims shape = once.shape();
-  shape[at + 1] = times;
-  return join_axes(broadcast_to(once, shape), at, 2);
-}
+Wire repeat_each(Wire x, int axis, const Dim& times) { return repeat(x, axis, times, /*is_outer=*/false); }
+Wire repeat_all(Wire x, int axis, const Dim& times) { return repeat(x, axis, times, /*is_outer=*/true); }
 
 Wire resized(Wire x, int axis, const Dim& size, double value) {
   return pad_axis(x, axis, 0, size - x.dim(checked_axis(axis, x.rank())), value);

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/joined.h"
 #include "ops/elementwise.h"
 #include "ops/iota.h"
 #include "ops/movement.h"
@@ -11,12 +12,6 @@
 #include "ops/views.h"
 
 namespace runnel::onnx {
-
-template <class T>
-std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 /// The axes from `first` up to `last`.
 Axes axis_range(int first, int last);
@@ -64,6 +59,8 @@ Wire pad_axis(Wire x, int axis, const Dim& before, const Dim& after, double valu
 Wire resized(Wire x, int axis, const Dim& size, double value = 0);
 /// Along an axis, turns a, b into a, a, b, b.
 Wire repeat_each(Wire x, int axis, const Dim& times);
+/// Along an axis, turns a, b into a, b, a, b.
+Wire repeat_all(Wire x, int axis, const Dim& times);
 /// The int64 positions at which the flattened `flags` are true.
 Wire true_positions(Wire flags);
 /// The int64 positions along one of `x`'s axes, shaped to broadcast with it.

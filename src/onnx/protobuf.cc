@@ -13,8 +13,6 @@ void expect(const Field& field, Field::Encoding encoding) {
   if (field.encoding != encoding) fail(ErrorCode::kParse, "field {} has the wrong wire type", field.number);
 }
 
-const char* characters(const Bytes& bytes) { return reinterpret_cast<const char*>(bytes.data()); }
-
 template <class Body>
 void translating_errors(const Body& body) {
   try {
@@ -62,13 +60,14 @@ const Bytes& Field::bytes() const {
   return payload;
 }
 
-std::string Field::text() const { return {characters(bytes()), payload.size()}; }
+std::string Field::text() const { return std::string(bytes().text()); }
 
 void Field::append_to(std::vector<int64_t>& integers) const {
   if (encoding != Encoding::kBytes) return integers.push_back(integer());
   translating_errors([&] {
-    const char* end = characters(payload) + payload.size();
-    for (const char* next = characters(payload); next != end;) {
+    const char* next = payload.text().data();
+    const char* end = next + payload.size();
+    while (next != end) {
       integers.push_back(static_cast<int64_t>(protozero::decode_varint(&next, end)));
     }
   });
@@ -91,7 +90,7 @@ template void Field::append_reals_to<double>(std::vector<double>&) const;
 
 void for_each_field(const Bytes& message, FunctionRef<void(const Field&)> visit) {
   translating_errors([&] {
-    for (protozero::pbf_reader reader(characters(message), message.size()); reader.next();) {
+    for (protozero::pbf_reader reader(message.text().data(), message.size()); reader.next();) {
       visit(read_field(reader, message));
     }
   });

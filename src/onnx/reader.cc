@@ -19,8 +19,6 @@ int deeper(int depth) {
   return depth + 1;
 }
 
-std::string standard_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
-
 AxisInfo read_axis(const Bytes& message) {
   using enum TensorTypeProto::Field;
   AxisInfo axis;
@@ -120,7 +118,7 @@ std::pair<std::string, int64_t> read_opset(const Bytes& message) {
   std::string domain;
   int64_t version = 1;
   for_each_field(message, [&](const Field& field) {
-    if (field.number == kDomain) domain = standard_domain(field.text());
+    if (field.number == kDomain) domain = canonical_domain(field.text());
     if (field.number == kVersion) version = field.integer();
   });
   return {domain, version};
@@ -160,7 +158,7 @@ class GraphReader {
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
         case kName: function.name = field.text(); break;
-        case kDomain: function.domain = standard_domain(field.text()); break;
+        case kDomain: function.domain = canonical_domain(field.text()); break;
         case kOverload: function.overload = field.text(); break;
         case kInput: body.inputs.push_back({.name = field.text()}); break;
         case kOutput: body.outputs.push_back({.name = field.text()}); break;
@@ -186,7 +184,7 @@ class GraphReader {
         case kAttribute: node->attributes.push_back(read_attribute(field.bytes(), depth)); break;
         case kOverload: node->overload = field.text(); break;
         case kPosition: node->position = static_cast<int>(field.integer()); break;
-        case kDomain: node->domain = standard_domain(field.text()); break;
+        case kDomain: node->domain = canonical_domain(field.text()); break;
         default: break;
       }
     });

@@ -94,6 +94,8 @@ TensorInfo as_shown(TensorInfo info) {
   return info;
 }
 
+std::string canonical_domain(std::string_view domain) { return std::string(domain == "ai.onnx" ? "" : domain); }
+
 std::string qualified_type(const SourceNode& node) {
   return node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
 }

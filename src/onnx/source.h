@@ -71,6 +71,9 @@ TensorInfo as_shown(TensorInfo info);
 /// As in `"conv1" (Conv)`, or `#3 (Conv)` for a node with no name.
 std::string to_string(const SourceNode& node);
 
+/// As `SourceNode::domain` has it: the standard's own is empty.
+std::string canonical_domain(std::string_view domain);
+
 /// The operator's name, after its domain if it has one.
 std::string qualified_type(const SourceNode& node);
 

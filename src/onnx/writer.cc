@@ -236,7 +236,7 @@ class ModelWriter {
     } else if (const Bytes raw = tensor.bytes(); raw.size() != 0) {
       make_room(raw.size());
       raw.check();
-      message.add_bytes(kRawData, reinterpret_cast<const char*>(raw.data()), raw.size());
+      message.add_bytes(kRawData, raw.text().data(), raw.size());
       raw.release_pages();
     }
   }

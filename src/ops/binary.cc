@@ -16,7 +16,7 @@ TypeSet operand_types(BinaryKind kind) {
   if (kind == kEqual)
     return {[](DType dtype) { return family_of(dtype) != TypeFamily::kComplex; }, "comparable values"};
   if (kind >= kShiftLeft) return kIntegers;
-  if (kind >= kAnd) return {[](DType dtype) { return is_integer(dtype) || dtype == DType::kBool; }, "bits"};
+  if (kind >= kAnd) return kIntegersOrBools;
   return kind == kMin || kind == kMax ? kNumbersOrBools : kNumbers;
 }
 

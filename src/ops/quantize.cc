@@ -45,11 +45,10 @@ class Encoder {
  public:
   Encoder(DType codes, bool saturate) : rounds_(is_integer(codes)) {
     if (rounds_) {
-      const double count = std::ldexp(1, bit_width(codes));
-      lowest_ = family_of(codes) == TypeFamily::kSigned ? -count / 2 : 0;
-      highest_ = lowest_ + count - 1;
+      lowest_ = limits_of(codes).lowest;
+      highest_ = limits_of(codes).highest;
     } else if (saturate) {
-      highest_ = narrow_float_values(codes)[encode_narrow_float(codes, HUGE_VAL, /*saturate=*/true)];
+      highest_ = largest_narrow_float(codes);
       lowest_ = -highest_;
     }
   }

@@ -5,23 +5,16 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <utility>
 
+#include "base/parse.h"
 #include "ops/blocks.h"
 
 namespace runnel {
 namespace {
 
 using Pieces = std::vector<std::string_view>;
-
-constexpr std::string_view kWhiteSpace = " \t\n\v\f\r";
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kWhiteSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kWhiteSpace) + 1);
-}
 
 template <class T>
 std::string format_number(T value, DType dtype) {
@@ -34,18 +27,11 @@ std::string format_number(T value, DType dtype) {
 }
 
 template <class T>
-std::optional<T> parse_all(std::string_view text) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
-template <class T>
-T parse_number(std::string_view given) {
+T number_in(std::string_view given) {
   std::string_view text = trimmed(given);
   if (text.starts_with('+')) text.remove_prefix(1);
-  if (const std::optional<T> exact = parse_all<T>(text)) return *exact;
-  const std::optional<double> real = parse_all<double>(text);
+  if (const std::optional<T> exact = parse_number<T>(text)) return *exact;
+  const std::optional<double> real = parse_number<double>(text);
   if (!real) fail(ErrorCode::kInvalidArgument, "\"{}\" is not a number", given);
   return only_element<T>(Tensor::scalar(*real));
 }
@@ -71,8 +57,6 @@ std::shared_ptr<const RE2> compile(const std::string& pattern, bool longest = fa
   require(expression->ok(), "the pattern is not valid: {}", expression->error());
   return expression;
 }
-
-bool starts_character(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) != 0x80; }
 
 /// Appends the matches that are not empty, or what lies between them.
 void cut_at_matches(std::string_view text, const RE2& expression, Tokenize::Matches matches, Pieces& pieces) {
@@ -144,7 +128,7 @@ Type ParseNumbers::infer(const InferContext& c) const {
 void ParseNumbers::eval(const EvalContext& c) const {
   with_wide_type(to, [&]<class T>() {
     std::vector<T> values;
-    for (const std::string& text : c.input(0).values<std::string>()) values.push_back(parse_number<T>(text));
+    for (const std::string& text : c.input(0).values<std::string>()) values.push_back(number_in<T>(text));
     narrow(values, c.output());
   });
 }

@@ -11,8 +11,6 @@ namespace {
 
 using enum UnaryKind;
 
-constexpr TypeSet kBits{[](DType dtype) { return is_integer(dtype) || dtype == DType::kBool; }, "integers or booleans"};
-
 double clamp(double x, double low, double high) { return std::min(std::max(x, low), high); }
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
@@ -36,9 +34,9 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"not", nullptr},
     {"is_nan", RUNNEL_FORMULA(std::isnan(x))},
     {"clamp", RUNNEL_FORMULA(clamp(x, op.alpha, op.beta))},
-    {"hard_sigmoid", RUNNEL_FORMULA(clamp(op.alpha* x + op.beta, 0, 1))},
-    {"hard_swish", RUNNEL_FORMULA(clamp(op.alpha* x + op.beta, 0, 1) * x)},
-    {"swish", RUNNEL_FORMULA(sigmoid(op.alpha* x) * x)},
+    {"hard_sigmoid", RUNNEL_FORMULA(clamp(x* op.alpha + op.beta, 0, 1))},
+    {"hard_swish", RUNNEL_FORMULA(clamp(x* op.alpha + op.beta, 0, 1) * x)},
+    {"swish", RUNNEL_FORMULA(sigmoid(x* op.alpha) * x)},
     {"elu", RUNNEL_FORMULA(x > 0 ? x : op.alpha * std::expm1(x))},
     {"gelu", RUNNEL_FORMULA(std::erfc(-x / std::numbers::sqrt2) * x / 2)},
     {"gelu_tanh", RUNNEL_FORMULA(gelu_tanh(x))},
@@ -84,7 +82,7 @@ T on_integer(UnaryKind kind, T x, DType dtype) {
 
 /// Keeps values within what a narrow float can hold.
 void saturate_to(DType dtype, std::span<double> values) {
-  const double largest = narrow_float_values(dtype)[encode_narrow_float(dtype, HUGE_VAL, /*saturate=*/true)];
+  const double largest = largest_narrow_float(dtype);
   for (double& value : values) value = clamp(value, -largest, largest);
 }
 
@@ -97,7 +95,7 @@ std::string Unary::describe() const {
 }
 
 Type Unary::infer(const InferContext& c) const {
-  const Type& x = c.tensor(0, kind == kNot ? kBits : (kind <= kSign ? kNumbers : kFloats));
+  const Type& x = c.tensor(0, kind == kNot ? kIntegersOrBools : (kind <= kSign ? kNumbers : kFloats));
   Type result = Type::tensor(kind == kIsNan ? DType::kBool : x.dtype, x.shape);
   if (x.contents && (kind == kNegate || x.dtype == DType::kBool)) {
     result.contents = x.contents;

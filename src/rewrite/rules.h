@@ -46,7 +46,7 @@ Rule pad_as_concat();
 /// One list out of several.
 Rules joined(std::initializer_list<Rules> groups);
 
-/// All of the above in the right order, with `widening_rules` if asked.
+/// The rules that every device wants, in the right order, and `widening_rules` if asked.
 std::shared_ptr<const Graph> optimize(std::shared_ptr<const Graph> graph, bool widen_halves);
 
 }  // namespace runnel

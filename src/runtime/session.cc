@@ -176,7 +176,7 @@ void SessionState::gather_inputs(std::span<const Input> fed) {
     }
   };
   if (fed.size() > signature_.inputs.size() && fed.back().name.empty()) {
-    signature_.fail_listing_inputs(fmt::format("{} inputs were given", fed.size()));
+    fail_listing_inputs(signature_.inputs, fmt::format("{} inputs were given", fed.size()));
   }
   is_fed_.assign(inputs_.size(), false);
   for (int position = 0; position < std::ssize(fed); ++position) {
@@ -194,7 +194,7 @@ void SessionState::gather_inputs(std::span<const Input> fed) {
     if (standing) {
       take(input, *standing);
     } else if (signature_.input(input).kind != TensorInfo::Kind::kOptional) {
-      signature_.fail_listing_inputs(fmt::format("input \"{}\" is missing", signature_.input(input).name));
+      fail_listing_inputs(signature_.inputs, fmt::format("input \"{}\" is missing", signature_.input(input).name));
     }
   }
 }

@@ -13,11 +13,6 @@ std::string listing(std::string_view heading, const std::vector<TensorInfo>& inf
   return fmt::format("\nthe model's {}:{}", heading, infos.empty() ? " none" : join(infos, "", line));
 }
 
-bool has_declared_shape(const TensorInfo& info, const Shape& shape) {
-  const auto fits = [](const AxisInfo& axis, int64_t size) { return !axis.size || *axis.size == size; };
-  return !info.shape || std::ranges::equal(*info.shape, shape, fits);
-}
-
 bool is_dense_and_aligned(const Tensor& tensor) {
   const size_t alignment = std::min<size_t>(element_size(tensor.dtype()), 8);
   return tensor.is_dense() && (reinterpret_cast<uintptr_t>(tensor.data()) & (alignment - 1)) == 0;
@@ -70,6 +65,15 @@ std::optional<int> index_among(const std::vector<TensorInfo>& infos, std::string
 
 }  // namespace
 
+bool has_declared_shape(const TensorInfo& info, const Shape& shape) {
+  const auto fits = [](const AxisInfo& axis, int64_t size) { return !axis.size || *axis.size == size; };
+  return !info.shape || std::ranges::equal(*info.shape, shape, fits);
+}
+
+void fail_listing_inputs(const std::vector<TensorInfo>& inputs, std::string_view message) {
+  fail(ErrorCode::kInvalidArgument, "{}{}", message, listing("inputs", inputs));
+}
+
 const TensorInfo& Signature::input(int index) const {
   return index < std::ssize(inputs) ? inputs[index] : variables[index - inputs.size()];
 }
@@ -78,15 +82,12 @@ const TensorInfo& Signature::output(int index) const {
   return index < std::ssize(outputs) ? outputs[index] : variables[index - outputs.size()];
 }
 
-void Signature::fail_listing_inputs(std::string_view message) const {
-  fail(ErrorCode::kInvalidArgument, "{}{}", message, listing("inputs", inputs));
-}
-
 int Signature::input_index(std::string_view name) const {
   if (const std::optional<int> found = index_among(inputs, name)) return *found;
   if (const std::optional<int> found = index_among(variables, name)) return static_cast<int>(inputs.size()) + *found;
-  if (weight_names.contains(name)) fail_listing_inputs(fmt::format("\"{}\" is a weight, which cannot be fed", name));
-  fail_listing_inputs(fmt::format("there is no input named \"{}\"", name));
+  if (weight_names.contains(name))
+    fail_listing_inputs(inputs, fmt::format("\"{}\" is a weight, which cannot be fed", name));
+  fail_listing_inputs(inputs, fmt::format("there is no input named \"{}\"", name));
 }
 
 int Signature::output_index(std::string_view name) const {
@@ -105,8 +106,8 @@ Value Signature::conform(int index, const Value& value) const {
   if (std::optional<Value> conformed = conform_value(info, value)) return *std::move(conformed);
   const bool has_wrong_type = value.is_tensor() && value.dtype() != info.dtype;
   const bool has_wrong_shape = value.is_tensor() && info.kind == TensorInfo::Kind::kTensor && !has_wrong_type;
-  fail_listing_inputs(fmt::format("input \"{}\" has the wrong {}: expected {}, got {}", info.name,
-                                  has_wrong_shape ? "shape" : "type", info, value));
+  fail_listing_inputs(inputs, fmt::format("input \"{}\" has the wrong {}: expected {}, got {}", info.name,
+                                          has_wrong_shape ? "shape" : "type", info, value));
 }
 
 }  // namespace runnel

@@ -31,9 +31,11 @@ struct Signature {
   Value conform(int index, const Value& value) const;
   /// A quick look for the usual case, a tensor that `conform` would leave as it is.
   bool takes_as_it_is(int index, const Value& value) const;
-
-  /// Throws with a list of the model's inputs after the message.
-  [[noreturn]] void fail_listing_inputs(std::string_view message) const;
 };
+
+bool has_declared_shape(const TensorInfo& info, const Shape& shape);
+
+/// Throws with a list of a model's inputs after the message.
+[[noreturn]] void fail_listing_inputs(const std::vector<TensorInfo>& inputs, std::string_view message);
 
 }  // namespace runnel

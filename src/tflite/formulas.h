@@ -2,6 +2,7 @@
 // tensors; arithmetic on shapes vanishes when the graph is lowered. Negative axes count from the end.
 #pragma once
 
+#include "base/joined.h"
 #include "tflite/writer.h"
 
 namespace runnel::tflite {
@@ -9,12 +10,6 @@ namespace runnel::tflite {
 /// Input 0 is not null.
 Exprs node(std::string_view type, const Exprs& inputs, Attributes attributes, size_t outputs);
 Expr node(std::string_view type, const Exprs& inputs, Attributes attributes = {});
-
-template <class T>
-std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 /// The integers from `first` up to `last`.
 Integers count_up(int64_t first, int64_t last);

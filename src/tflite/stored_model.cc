@@ -143,7 +143,7 @@ StoredModel::StoredModel(const Bytes& bytes, std::string_view what) try
     const Bytes data =
         entry->buffer() < flatbuffers::VectorLength(root_->buffers()) ? buffer(entry->buffer()) : Bytes();
     copier.count(data.size());
-    file_.metadata_[copier.copy(entry->name())].assign(reinterpret_cast<const char*>(data.data()), data.size());
+    file_.metadata_[copier.copy(entry->name())] = data.text();
   }
 } catch (const Error& error) {
   fail(error.code(), "{} is not a valid TFLite model: {}", what, error.what());

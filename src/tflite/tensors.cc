@@ -27,7 +27,7 @@ Tensor read_strings(const Bytes& data, const Shape& shape) {
     const size_t begin = number(i + 1);
     const size_t end = number(i + 2);
     require(begin <= end && end <= data.size(), "string {} lies outside its buffer", i);
-    strings.data<std::string>()[i].assign(reinterpret_cast<const char*>(data.data()) + begin, end - begin);
+    strings.data<std::string>()[i] = data.text().substr(begin, end - begin);
   }
   return strings;
 }
@@ -85,10 +85,9 @@ Quantization quantization_of(const TensorDef& tensor) {
   if (zero_points.size() <= 1) zero_points.resize(scales.size(), zero_points.empty() ? 0 : int64_t{zero_points[0]});
   require(zero_points.size() == scales.size(), "tensor \"{}\" has {} scales but {} zero points", tensor.name,
           scales.size(), zero_points.size());
-  const double count = std::exp2(bit_width(tensor.dtype));
-  const double lowest = family_of(tensor.dtype) == TypeFamily::kSigned ? -count / 2 : 0;
+  const auto [lowest, highest] = limits_of(tensor.dtype);
   for (const double zero_point : zero_points) {
-    require(zero_point >= lowest && zero_point < lowest + count, "tensor \"{}\" is {}, so its zero point cannot be {}",
+    require(zero_point >= lowest && zero_point <= highest, "tensor \"{}\" is {}, so its zero point cannot be {}",
             tensor.name, tensor.dtype, zero_point);
   }
   // An old converter gave a bias the axis of its filters.

@@ -101,7 +101,7 @@ TEST(Graph, GivesADataDependentSizeASymbolOfItsOwn) {
   Example e;
   const Wire x = e.free_input({5});
   const Wire found = emit(NonZero{}, {cast(x, DType::kBool)});
-  EXPECT_TRUE(found.dim(1).as_symbol().has_value());
+  EXPECT_FALSE(found.dim(1).is_constant() || found.dim(1).is_unknown());
   EXPECT_FALSE(found.dim(1) == x.dim(0));
   EXPECT_TRUE((found + found).dim(1) == found.dim(1));
 }

@@ -24,9 +24,8 @@ Wire round_to_power_of_two(const Call& call, Wire x) {
 /// The standard leaves open what a float becomes in an integer that cannot hold it. For integers of under a byte, its
 /// evaluator and ml_dtypes give 0.
 Wire zero_unless_held_by(DType to, Wire x) {
-  const double count = std::exp2(bit_width(to));
-  const double lowest = family_of(to) == TypeFamily::kSigned ? -count / 2 : 0;
-  return select(greater(x, lowest - 1) & less(x, lowest + count), x, 0);
+  const auto [lowest, highest] = limits_of(to);
+  return select(greater(x, lowest - 1) & less(x, highest + 1), x, 0);
 }
 
 Wire lower_cast(const Call& call, DType to) {

@@ -47,22 +47,14 @@ Wire lower_transpose(const Call& call) {
   return transpose(call.input(0), call.has("perm") ? to_axes(call.integers("perm")) : order);
 }
 
-Wire repeat_axis(Wire x, int axis, const Dim& times) {
-  if (times == 1) return x;
-  const Wire once = unsqueeze(x, {axis});
-  Dims shape = once.shape();
-  shape[axis] = times;
-  return join_axes(broadcast_to(once, shape), axis, 2);
-}
-
 Wire lower_tile(const Call& call) {
   Wire x = call.input(0);
   if (call.has_input(2)) {  // Opset 1 tiles one axis.
-    return repeat_axis(x, checked_axis(call.constant_integer(2), x.rank()), as_size(call.input(1)));
+    return repeat_all(x, checked_axis(call.constant_integer(2), x.rank()), as_size(call.input(1)));
   }
   const Dims repeats = call.sizes(1);
   require(std::ssize(repeats) == x.rank(), "there are {} repeats for {} axes", repeats.size(), x.rank());
-  for (int axis = x.rank() - 1; axis >= 0; --axis) x = repeat_axis(x, axis, repeats[axis]);
+  for (int axis = x.rank() - 1; axis >= 0; --axis) x = repeat_all(x, axis, repeats[axis]);
   return x;
 }
 

@@ -39,8 +39,8 @@ Expr batch_matmul(const Call& call) {
         node("MatMulInteger", {rows.values, oriented(weights.values, options.adjoint_y()), rows.zero_point});
     return scale_sums(sums, rows.scale, weights.scale);
   }
-  if (call.input_tensor(0).dtype == DType::kInt8 &&
-      call.output_type() == DType::kInt32) {  // The sums of the bare codes.
+  const bool sums_bare_codes = call.input_tensor(0).dtype == DType::kInt8 && call.output_type() == DType::kInt32;
+  if (sums_bare_codes) {
     return node("MatMulInteger",
                 {oriented(call.input(0), options.adjoint_x()), oriented(call.input(1), options.adjoint_y())});
   }

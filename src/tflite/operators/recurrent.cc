@@ -216,10 +216,10 @@ class Lstm {
   Exprs run_step_by_step(const Exprs& states) const {
     Expr sums =
         product(Matrix(call_, for_each_gate(direction_.weights + kInputWeights)), direction_.x, call_.input_tensor(0));
-    if (direction_.auxiliary)
-      sums =
-          sums +
-          Matrix(call_, for_each_gate(direction_.auxiliary_weights)).times(direction_.auxiliary, settings_.asymmetric);
+    if (direction_.auxiliary) {
+      const Matrix weights(call_, for_each_gate(direction_.auxiliary_weights));
+      sums = sums + weights.times(direction_.auxiliary, settings_.asymmetric);
+    }
     if (!has_norms()) sums = sums + concatenated(for_each_gate(direction_.weights + kBiases));
     return scan(saturated(sums), states, direction_.reverse,
                 [&](const Expr& given, const Exprs& before) { return step(given, before); });

@@ -112,21 +112,22 @@ Results lower_multi_head_attention(const Call& call, const Call& stored) {
 
 /// The positions [batch, count] that `ids` gives: each of them, or just the first.
 Wire token_positions(Wire ids, const Dim& count) {
-  if (ids.rank() == 2)
-    return ids.dim(1) == count ? ids : ids + iota(ids.graph(), count) * size_like(ids, min(count - ids.dim(1), 1));
-  return along(ids, 0, 2) + iota(ids.graph(), count);
+  const Wire steps = iota(ids.graph(), count);
+  if (ids.rank() != 2) return along(ids, 0, 2) + steps;
+  if (ids.dim(1) == count) return ids;
+  return ids + steps * size_like(ids, min(count - ids.dim(1), 1));  // No steps, if the ids turn out to be all there.
+}
+
+/// Unless the node says otherwise, each head has as many pairs as the cache has angles.
+int64_t rotated_head_count(const Call& call) {
+  if (const int64_t stated = call.integer("num_heads", 0); stated != 0) return stated;
+  return call.fixed_dim(0, 2) / (2 * checked_count(call.fixed_dim(2, 1), "the cache's width"));
 }
 
 Wire lower_rotary_embedding(const Call& call) {
   const Wire x = call.input(0);
   expect_rank_at_least(x, 3, "the input");
-  const int64_t stated = call.integer("num_heads", 0);
-  const Wire heads =
-      x.rank() == 4
-          ? swap_layout(x)
-          : split_heads(x, stated != 0
-                               ? stated
-                               : call.fixed_dim(0, 2) / (2 * checked_count(call.fixed_dim(2, 1), "the cache's width")));
+  const Wire heads = x.rank() == 4 ? swap_layout(x) : split_heads(x, rotated_head_count(call));
   const Wire places = token_positions(call.input(1), heads.dim(1));
   const int64_t width = call.integer("rotary_embedding_dim", 0);
   const auto angles = [&](int cache) {
