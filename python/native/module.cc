@@ -173,6 +173,7 @@ void define_functions(nb::module_& module) {
              "`function(*inputs, **attributes)` gives one array or a tuple of them. `infer` takes and gives\n"
              "TensorInfo likewise; without it, what follows the operator is compiled on the first run.");
   module.def("read_onnx_header", &read_onnx_header, "source"_a, "What an ONNX file or its bytes say of themselves.");
+  module.def("write_onnx", &write_onnx, "model"_a, "path"_a, "Writes the graph that a model was compiled from.");
   module.def("main", &run_command, "arguments"_a, "The `runnel` command. Returns its exit status.");
   module.def("devices", &describe_devices, "The devices that load() knows, whether or not they can be used here.");
 }

@@ -7,6 +7,7 @@
 #include "api/save.h"
 #include "native/text.h"
 #include "native/without_gil.h"
+#include "onnx/writer.h"
 #include "runtime/loaded_model.h"
 
 namespace runnel::python {
@@ -52,6 +53,13 @@ Model load_bytes(const nb::bytes& content, const LoadOptions& options) {
   const ModelFile file{Bytes(span_of(content), std::shared_ptr<PyObject>(content.inc_ref().ptr(), release_object))};
   const WithoutGil released;
   return load(file, options);
+}
+
+void write_onnx(const Model& model, const std::filesystem::path& path) {
+  const std::shared_ptr<const onnx::SourceModel>& source = LoadedModel::of(model).source;
+  require(source != nullptr, "a TVM artifact has no graph to write");
+  const WithoutGil released;
+  onnx::write_model(*source, path);
 }
 
 void define_saving(nb::class_<Model>& type) {

@@ -10,6 +10,9 @@ namespace runnel::python {
 /// Loads without the GIL. The model keeps large `content` alive, instead of copying it.
 Model load_bytes(const nanobind::bytes& content, const LoadOptions& options);
 
+/// The graph that the model was compiled from, as a file for any ONNX tool.
+void write_onnx(const Model& model, const std::filesystem::path& path);
+
 /// Adds `save` and pickling.
 void define_saving(nanobind::class_<Model>& type);
 

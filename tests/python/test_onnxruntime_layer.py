@@ -158,7 +158,21 @@ def test_the_optimized_model_can_be_opened(ort, tmp_path):
     options = ort.SessionOptions()
     options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
     open_session(ort, SUM_AND_DIFFERENCE, options)
-    assert ort.InferenceSession(tmp_path / "optimized.onnx").run(["sum"], FEED)[0].tolist() == [6, 9]
+    for reader in (onnxruntime, runnel.onnxruntime):
+        assert reader.InferenceSession(tmp_path / "optimized.onnx").run(["sum"], FEED)[0].tolist() == [6, 9]
+
+
+def test_the_optimized_model_is_compiled_if_its_name_says_so(tmp_path):
+    options = runnel.onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "optimized.runnel")
+    open_session(runnel.onnxruntime, SUM_AND_DIFFERENCE, options)
+    assert (tmp_path / "optimized.runnel").read_bytes().startswith(b"\x89RUNNEL")
+
+
+def test_the_warning_of_a_skipped_provider_names_the_callers_line():
+    with pytest.warns(runnel.RunnelWarning) as caught:
+        open_session(runnel.onnxruntime, DOUBLE, providers=["CoreMLExecutionProvider"])
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_the_thread_count_reaches_the_engine():

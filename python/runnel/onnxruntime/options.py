@@ -51,7 +51,7 @@ def _entry(entries: dict[str, str], key: str) -> str:
 
 @dataclass(eq=False)
 class SessionOptions:
-    """`intra_op_num_threads` is Runnel's `threads`, and `optimized_model_filepath` gets a compiled model.
+    """`intra_op_num_threads` is Runnel's `threads`, and `optimized_model_filepath` gets the model.
 
     The other attributes only tune ONNX Runtime.
     """

@@ -1,8 +1,11 @@
 """Execution providers, which are ONNX Runtime's names for devices."""
 
+import inspect
+import traceback
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import runnel
@@ -49,7 +52,9 @@ def get_device() -> str:
 
 def warn_of_skipping(provider: Provider, reason: object) -> None:
     """A provider is only a preference, so passing over one is no error."""
-    warnings.warn(f"{provider.name} is skipped: {reason}", runnel.RunnelWarning, stacklevel=2)
+    packages = (frame.f_globals.get("__package__") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    own_frames = len(list(takewhile(lambda package: package == __package__, packages)))
+    warnings.warn(f"{provider.name} is skipped: {reason}", runnel.RunnelWarning, stacklevel=own_frames + 1)
 
 
 def candidates(preferences: Preferences | None, options: Sequence[Options] | None) -> Iterator[Provider]:

@@ -4,6 +4,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import runnel
@@ -38,7 +39,7 @@ class InferenceSession:
         self._header = _native.read_onnx_header(self._source)
         del self._header["external_files"]
         if self._options.optimized_model_filepath:
-            self._model.save(self._options.optimized_model_filepath)
+            self._save(Path(self._options.optimized_model_filepath))
 
     def set_providers(
         self, providers: devices.Preferences | None = None, provider_options: Sequence[devices.Options] | None = None
@@ -147,6 +148,16 @@ class InferenceSession:
     def end_profiling(self) -> str:
         """Gives no file's name, since no profile is kept."""
         return ""
+
+    def _save(self, path: Path) -> None:
+        """Programs hand that file to other tools, so it is ONNX unless its name asks for a compiled model."""
+        try:
+            if path.suffix == ".runnel":
+                self._model.save(path)
+            else:
+                _native.write_onnx(self._model, path)
+        except runnel.Error as error:
+            raise translated(error) from None
 
     def _explain(self, error: runnel.Error, feed: Mapping[str, Any]) -> Exception:
         """ONNX Runtime reports a missing input as a ValueError."""
