@@ -19,13 +19,13 @@ CXX_FILES = $(shell find bench examples include python src tests -name '*.c' -o 
 .PHONY: help demo test test-exported test-sanitized harden lint format bench bench-decoding bench-eager bench-operators bench-interfaces bench-packages bench-precision bench-startup zoo gpu-check install wheel clean configure
 
 help:  ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' Makefile
 
 demo: configure  ## Build the command, and classify a picture of a digit with it
 	$(COMPILE) --target runnel_command
 	$(BUILD)/bin/runnel run examples/digits/digits.onnx examples/digits/seven.png --top 3 --labels examples/digits/labels.txt
 
-test: lint  ## Run the linters and every test; RUNNEL_TEST_MODELS names a folder of public models
+test: lint  ## Run the linters, build the wheel, and run every test; RUNNEL_TEST_MODELS names a folder of public models
 	$(COMPILE)
 	$(MAKE) wheel PRESET=$(PRESET)
 	tools/run_tests.sh $(BUILD) $(JOBS)
@@ -54,7 +54,7 @@ format: packages-test .venv/installed  ## Format all C++ and Python
 	@clang-format-19 -i $(CXX_FILES)
 	$(VENV)/ruff format --quiet
 
-bench: .venv/installed $(BENCH_VENV)/installed configure  ## Time Runnel beside its peers; ARGS go to `python -m bench`
+bench: .venv/installed $(BENCH_VENV)/installed configure  ## Time models, precisions, decoding and interfaces; with ARGS, only `python -m bench ARGS`
 	$(COMPILE) --target runnel_python
 	PYTHONPATH=$(BUILD)/python $(BENCH_VENV)/bin/python -m bench $(ARGS)
 	$(if $(ARGS),,$(MAKE) bench-precision bench-decoding bench-interfaces)
@@ -94,7 +94,7 @@ zoo: .venv/installed $(BENCH_VENV)/installed configure  ## Export well-known arc
 gpu-check:  ## On a machine with a GPU, test and time the CUDA device; PARTS may name those in docs/gpu.md
 	tools/gpu_check.sh $(PARTS)
 
-install: configure  ## Install the command, the library and its headers under PREFIX
+install: configure  ## Install the command, the libraries and their headers under PREFIX
 	$(COMPILE) --target runnel runnel_command dlr neural_network_runtime
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
@@ -105,13 +105,13 @@ wheel: packages-build .venv/installed  ## Build a self-contained Python wheel in
 	  -C build-dir=$(BUILD)-wheel -C cmake.args=--preset=$(PRESET) -C build.tool-args=-j$(JOBS)
 	PATH="$(CURDIR)/$(VENV):$$PATH" auditwheel repair --wheel-dir dist $(BUILD)-wheel/*.whl
 
-clean:  ## Remove what was built
+clean:  ## Remove build/ and dist/
 	rm -rf build dist
 
 configure: packages-build
 	cmake --preset $(PRESET) --log-level=WARNING
 
-packages-%:
+packages-%:  ## Install system packages: build and python are what `pip install .` needs
 	@tools/install_packages.sh $*
 
 .venv/installed: tools/requirements.txt | packages-python

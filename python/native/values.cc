@@ -7,6 +7,8 @@
 #include "native/arrays.h"
 #include "native/operands.h"
 
+#include <cmath>
+
 namespace runnel::python {
 namespace {
 
@@ -60,11 +62,20 @@ bool is_untyped(nb::handle object, int depth = 0) {
   return true;
 }
 
-/// Any number may become a float, and an integer any integer type that holds it. Others stay, for the engine to refuse.
+int64_t count_finite(const Tensor& numbers) {
+  return std::ranges::count_if(widen<double>(numbers), [](double number) { return std::isfinite(number); });
+}
+
+/// Within the type's range, any number may become a float, and an integer any integer. Others stay, for the engine to
+/// refuse.
 Tensor give_type(const Tensor& numbers, DType dtype) {
   if (dtype == DType::kUndefined || dtype == numbers.dtype()) return numbers;
   if (numbers.size() == 0) return Tensor::empty(dtype, numbers.shape());
-  if (is_float(dtype) && is_number(numbers.dtype())) return tensor_of(dtype, numbers.shape(), widen<double>(numbers));
+  if (is_float(dtype) && is_number(numbers.dtype())) {
+    Tensor rounded = tensor_of(dtype, numbers.shape(), widen<double>(numbers));
+    require(count_finite(rounded) == count_finite(numbers), "a number is outside the range of {}", dtype);
+    return rounded;
+  }
   if (!is_integer(dtype) || !is_integer(numbers.dtype())) return numbers;
   Tensor typed = tensor_of(dtype, numbers.shape(), widen<int64_t>(numbers));
   require(widen<double>(typed) == widen<double>(numbers), "a number is outside the range of {}", dtype);

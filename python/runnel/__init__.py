@@ -4,7 +4,10 @@
 >>> outputs = model.run({"input": array})
 """
 
-from runnel import litert, ops, tflite
+import importlib
+from typing import TYPE_CHECKING
+
+from runnel import hub, litert, ops, tflite
 from runnel._native import (
     Builder,
     CancelFlag,
@@ -76,6 +79,7 @@ __all__ = [
     "encoded_string_size",
     "from_dlpack",
     "full",
+    "hub",
     "litert",
     "load",
     "ones",
@@ -84,3 +88,11 @@ __all__ = [
     "tflite",
     "zeros",
 ]
+
+if not TYPE_CHECKING:  # A type checker would take any name for valid.
+
+    def __getattr__(name: str) -> object:
+        """Imports a module that few programs need, or that needs another package, when it is first named."""
+        if name not in ("dlr", "onnx_backend", "onnxruntime", "ray"):
+            raise AttributeError(f"module 'runnel' has no attribute {name!r}")
+        return importlib.import_module(f"runnel.{name}")

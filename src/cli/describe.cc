@@ -38,7 +38,7 @@ std::vector<Row> overview_rows(const ModelSummary& summary) {
   const std::string count(trimmed(with_prefix(static_cast<double>(summary.weight_count), "")));
   rows.push_back(
       {"weights", fmt::format("{} in {}", count, with_prefix(static_cast<double>(summary.weight_bytes), "B"))});
-  if (summary.flops) {
+  if (summary.flops.value_or(0) > 0) {  // Only products count, so 0 would mislead.
     const bool is_assumed = std::ranges::any_of(summary.inputs, has_free_size);
     rows.push_back({"work", with_prefix(*summary.flops, "FLOP") + (is_assumed ? ", with each free size at 1" : "")});
   }

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from runnel import _native
+from support import run_python
 
 pytestmark = pytest.mark.any_isa
 
@@ -44,3 +45,8 @@ def test_the_stub_has_the_names_of_the_extension_module():
     assert declared(stub) == public(vars(_native))
     for kind in (node for node in stub.body if isinstance(node, ast.ClassDef) and not node.name.startswith("_")):
         assert declared(kind) == public(vars(getattr(_native, kind.name))), kind.name
+
+
+def test_importing_the_package_is_enough_to_name_its_modules():
+    code = "import runnel, sys; print('onnx' in sys.modules, runnel.hub.resolve('a'), runnel.onnx_backend.__name__)"
+    assert run_python(code).stdout == "False a runnel.onnx_backend\n"

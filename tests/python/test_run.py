@@ -247,3 +247,10 @@ def test_an_initializer_listed_as_an_input_is_never_ignored():
     assert [info.name for info in model.inputs] == ["x"]
     with pytest.raises(runnel.InvalidArgumentError, match='"w" is a weight'):
         model.run({"x": A, "w": B})
+
+
+def test_a_python_number_that_a_float_type_cannot_hold_is_refused():
+    model = load(identity("float16[2]"))
+    assert model.run([[65504, -np.inf]])["y"].tolist() == [65504, -np.inf]
+    with pytest.raises(runnel.InvalidArgumentError, match="outside the range of float16"):
+        model.run([[1, 70000]])
