@@ -77,8 +77,9 @@ nb::object new_array(DType dtype, const Shape& shape, void* data, const Strides&
   std::array<npy_intp, kMaxRank> sizes{};
   std::ranges::copy(shape, sizes.begin());
   std::array<npy_intp, kMaxRank> steps{};
-  for (int axis = 0; axis < strides.rank(); ++axis)
+  for (int axis = 0; axis < strides.rank(); ++axis) {
     steps[axis] = strides[axis] * static_cast<npy_intp>(element_size(dtype));
+  }
   return checked(PyArray_NewFromDescr(&PyArray_Type, new_reference(numpy_dtype(dtype)), shape.rank(), sizes.data(),
                                       strides.empty() ? nullptr : steps.data(), data,
                                       data != nullptr ? NPY_ARRAY_WRITEABLE : 0, nullptr));

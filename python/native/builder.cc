@@ -120,13 +120,15 @@ nb::dict call_model(Builder& builder, const Model& model, nb::handle inputs) {
       operands[LoadedModel::of(model).signature.input_index(to_text(name))] = to_operand(input);
     }
   } else {
-    for (const nb::handle input : is_list_or_tuple(inputs) ? nb::tuple(inputs) : nb::make_tuple(inputs))
+    for (const nb::handle input : is_list_or_tuple(inputs) ? nb::tuple(inputs) : nb::make_tuple(inputs)) {
       operands.push_back(to_operand(input));
+    }
   }
   const std::vector<Array> results = builder.call(model, operands);
   nb::dict outputs;
-  for (size_t i = 0; i < results.size(); ++i)
+  for (size_t i = 0; i < results.size(); ++i) {
     outputs[to_python(model.outputs()[i].name)] = nb::cast(results[i], nb::rv_policy::copy);
+  }
   return outputs;
 }
 

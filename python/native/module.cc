@@ -57,8 +57,9 @@ nb::list list_signatures(const Model& model) {
 nb::list describe_devices() {
   const nb::object make = from_module("runnel.info", "DeviceInfo");
   nb::list list;
-  for (const DeviceInfo& device : devices())
+  for (const DeviceInfo& device : devices()) {
     list.append(make(device.name, device.available, text_dict(device.details)));
+  }
   return list;
 }
 

@@ -246,8 +246,9 @@ Array make_full(nb::handle shape, nb::handle value, nb::handle dtype, nb::handle
 /// `arange(shape, dtype, name)` has the manner of `zeros`, and `arange(start, stop, step)` that of `range`.
 Array make_range(nb::handle start, nb::handle stop, nb::handle step, nb::handle dtype, nb::handle name) {
   const bool has_stop = PyNumber_Check(stop.ptr()) != 0;
-  if (!has_stop && !stop.is_none())
+  if (!has_stop && !stop.is_none()) {
     return make_range(start, nb::none(), nb::none(), stop, step.is_none() ? name : step);
+  }
   const Plain first = to_plain(start);
   const DType type = to_dtype(dtype);
   if (!has_stop && std::holds_alternative<Plain::List>(first.value)) {

@@ -108,8 +108,9 @@ Ranking rank_classes(const Outputs& outputs, const std::vector<TensorInfo>& info
       match_labels(labels, scores->classes, ranking.output);
     }
     std::vector<std::span<const double>> rows;
-    for (size_t at = 0; at < scores->values.size(); at += scores->classes)
+    for (size_t at = 0; at < scores->values.size(); at += scores->classes) {
       rows.emplace_back(&scores->values[at], scores->classes);
+    }
     ranking.used_softmax =
         !std::ranges::all_of(rows, [&](auto row) { return are_probabilities(row, scale.empty() ? 0 : scale[0]); });
     for (const auto row : rows) ranking.rows.push_back(best_of(row, top, labels, ranking.used_softmax));

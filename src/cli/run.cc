@@ -79,8 +79,9 @@ RunReport execute(const RunCommand& command) {
   report.outputs = run_once(model, report.inputs);
   report.run_seconds = running.seconds();
 
-  if (command.top || !labels.empty())
+  if (command.top || !labels.empty()) {
     report.ranking = rank_classes(report.outputs, model.outputs(), command.top.value_or(kDefaultTop), labels);
+  }
   for (size_t i = 0; !command.folder.empty() && i < report.outputs.size(); ++i) {
     save(command.folder, report.outputs.name(i), report.outputs[i], report.files);
   }

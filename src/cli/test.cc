@@ -85,8 +85,9 @@ std::vector<std::string> compare_data_sets(const TestModel& test, const TestComm
     std::vector<Input> feed;
     for (const NamedValue& input : data.inputs) feed.push_back({input.name, input.value});
     RunOptions options;
-    if (command.timeout)
+    if (command.timeout) {
       options.timeout = std::chrono::duration<double>(std::max(0.0, *command.timeout - watch.seconds()));
+    }
     const Outputs outputs = model.session().run(feed, options);
     for (const NamedValue& expected : data.outputs) {
       ++result.outputs_compared;
@@ -95,8 +96,9 @@ std::vector<std::string> compare_data_sets(const TestModel& test, const TestComm
       }
     }
   }
-  if (result.outputs_compared == 0)
+  if (result.outputs_compared == 0) {
     faults.emplace_back("nothing was compared: no folder beside the model holds an output");
+  }
   if (command.timeout && watch.seconds() > *command.timeout) faults.emplace_back("the case passed its timeout");
   return faults;
 }

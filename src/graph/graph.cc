@@ -33,8 +33,9 @@ void spread(Wire wire, int count, const Change& change) {
   for (Wires todo = wire.producer()->inputs; !todo.empty();) {
     const Wire next = todo.back();
     todo.pop_back();
-    if (next && change(next, 1))
+    if (next && change(next, 1)) {
       todo.insert(todo.end(), next.producer()->inputs.begin(), next.producer()->inputs.end());
+    }
   }
 }
 

@@ -86,8 +86,9 @@ class Rebuilder {
 
   static void check_replacement(const Rule& rule, Wire old, Wire replacement) {
     const auto may_be_equal = [](const Dim& a, const Dim& b) { return !differ(a, b); };
-    if (old.dtype() == replacement.dtype() && std::ranges::equal(old.shape(), replacement.shape(), may_be_equal))
+    if (old.dtype() == replacement.dtype() && std::ranges::equal(old.shape(), replacement.shape(), may_be_equal)) {
       return;
+    }
     fail(ErrorCode::kInternal, "the rule {} turned {} into {}", rule.name, old.type(), replacement.type());
   }
 

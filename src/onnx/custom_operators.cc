@@ -100,8 +100,9 @@ void take_promises(const Call& call, const OpInference& infer, Custom& op) {
     for (int axis = 0; axis < type.rank(); ++axis) {
       const std::string& name = (*outputs[i].shape)[axis].name;
       const auto source = std::ranges::find(names, name);
-      if (!name.empty() && source != names.end())
+      if (!name.empty() && source != names.end()) {
         type.shape[axis] = Dim::symbol(static_cast<int>(source - names.begin()));
+      }
     }
   }
 }

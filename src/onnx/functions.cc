@@ -37,8 +37,9 @@ struct Frame {
 class Inliner {
  public:
   explicit Inliner(const std::vector<Function>& functions) {
-    for (const Function& function : functions)
+    for (const Function& function : functions) {
       functions_[{function.domain, function.name, function.overload}] = &function;
+    }
   }
 
   SourceGraph expand_graph(const SourceGraph& graph, const Frame& frame, int depth) {
@@ -55,11 +56,13 @@ class Inliner {
   static constexpr int64_t kMostNodes = 1 << 20;
 
   void expand_nodes(const std::vector<NodePtr>& nodes, const Frame& frame, int depth, std::vector<NodePtr>& into) {
-    if (depth > kMostNesting)
+    if (depth > kMostNesting) {
       fail(ErrorCode::kInvalidModel, "functions call themselves, or are nested over {} deep", kMostNesting);
+    }
     for (const NodePtr& stored : nodes) {
-      if (frame.caller != nullptr && ++node_count_ > kMostNodes)
+      if (frame.caller != nullptr && ++node_count_ > kMostNodes) {
         fail(ErrorCode::kUnsupported, "its functions make over {} nodes", kMostNodes);
+      }
       SourceNode node = instantiate(*stored, frame, depth);
       const auto called = functions_.find({node.domain, node.op_type, node.overload});
       if (called != functions_.end()) {
@@ -79,12 +82,14 @@ class Inliner {
     }
     for (Attribute& attribute : std::exchange(node.attributes, {})) {
       if (!attribute.reference.empty()) {
-        if (const Attribute* given = frame.find_attribute(attribute.reference))
+        if (const Attribute* given = frame.find_attribute(attribute.reference)) {
           node.attributes.push_back({attribute.name, given->value});
+        }
         continue;
       }
-      if (auto* inner = std::get_if<GraphPtr>(&attribute.value))
+      if (auto* inner = std::get_if<GraphPtr>(&attribute.value)) {
         *inner = std::make_shared<SourceGraph>(expand_graph(**inner, frame, depth + 1));
+      }
       node.attributes.push_back(std::move(attribute));
     }
     return node;
@@ -96,8 +101,9 @@ class Inliner {
       fail(ErrorCode::kInvalidModel, "node {}: it has more inputs or outputs than its function", call);
     }
     Frame frame{&call, &function, {}, fmt::format("{}#{}/", function.name, call_count_++)};
-    for (size_t i = 0; i < body.inputs.size(); ++i)
+    for (size_t i = 0; i < body.inputs.size(); ++i) {
       frame.arguments[body.inputs[i].name] = i < call.inputs.size() ? call.inputs[i] : "";
+    }
     expand_nodes(body.nodes, frame, depth + 1, into);
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       into.push_back(std::make_shared<SourceNode>(SourceNode{.name = call.name,

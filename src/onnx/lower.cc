@@ -28,8 +28,9 @@ void find_unknown(const SourceGraph& graph, std::vector<NodePtr>& found) {
 std::shared_ptr<const Graph> lower_graph(const SourceGraph& source, const Opsets& opsets) {
   const auto graph = std::make_shared<Graph>();
   Bindings inputs;
-  for (const TensorInfo& input : source.inputs)
+  for (const TensorInfo& input : source.inputs) {
     inputs.emplace_back(input.name, graph->add_input(declared_type(input), input.name));
+  }
   graph->set_outputs(lower_into(*graph, source, inputs, std::make_shared<Environment>(Environment{opsets})));
   return graph;
 }
@@ -50,8 +51,9 @@ std::map<std::string, Type> types_around_unknown(const SourceModel& model) {
   try {
     const std::shared_ptr<const Graph> graph = lower_graph(rest, model.opsets);
     std::map<std::string, Type> types;
-    for (size_t i = 0; i < rest.outputs.size(); ++i)
+    for (size_t i = 0; i < rest.outputs.size(); ++i) {
       types[rest.outputs[i].name] = without_symbols(graph->outputs()[i].type());
+    }
     return types;
   } catch (const Error&) {
     return {};  // The unknown operators are the news; this error will come again once they are gone.

@@ -258,8 +258,9 @@ SourceModel read_model(const Bytes& bytes, ExternalData external) {
     fail(ErrorCode::kParse, "it names no opset; it may have been cut short");
   }
   std::vector<Function> functions;
-  for (const Bytes& stored : stored_functions)
+  for (const Bytes& stored : stored_functions) {
     functions.push_back(GraphReader(external).read_function(stored, model.opsets));
+  }
   if (!functions.empty()) model.graph = inline_functions(model.graph, functions);
   attach_gradient_bodies(model.graph);
   return model;

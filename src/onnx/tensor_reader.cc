@@ -73,10 +73,12 @@ Bytes bytes_of_integers(const std::vector<int64_t>& integers, DType dtype) {
 StoredTensor stored_tensor(const TensorFields& fields, ExternalData& external) {
   const DType dtype = checked_dtype(fields.data_type);
   const Shape shape(fields.dims);
-  if (fields.is_external)
+  if (fields.is_external) {
     return {dtype, shape, external.read(fields.external, StoredTensor::packed_size(dtype, shape))};
-  if (dtype == DType::kString)
+  }
+  if (dtype == DType::kString) {
     return StoredTensor(Tensor::of(fields.strings, Shape{std::ssize(fields.strings)}).reshaped(shape));
+  }
   if (fields.raw && fields.raw->size() > 0) return {dtype, shape, *fields.raw};
   if (!fields.reals.empty()) return {dtype, shape, bytes_of_reals(fields.reals)};
 

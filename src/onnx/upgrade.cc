@@ -40,8 +40,9 @@ void rename(SourceNode& node, std::string_view from, std::string_view to) {
 Tensor as_tensor(const Attribute& attribute) {
   if (const auto* one = std::get_if<int64_t>(&attribute.value)) return Tensor::scalar(*one);
   if (const auto* one = std::get_if<double>(&attribute.value)) return Tensor::scalar(static_cast<float>(*one));
-  if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute.value))
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute.value)) {
     return Tensor::of(*list, {std::ssize(*list)});
+  }
   const auto* list = std::get_if<std::vector<double>>(&attribute.value);
   require(list != nullptr, "the attribute \"{}\" has the wrong type", attribute.name);
   return tensor_of(DType::kFloat32, {std::ssize(*list)}, *list);
@@ -165,8 +166,9 @@ SourceGraph upgraded(const SourceGraph& graph, int64_t opset) {
     }
     SourceNode node = *stored;
     for (Attribute& attribute : node.attributes) {
-      if (auto* inner = std::get_if<GraphPtr>(&attribute.value))
+      if (auto* inner = std::get_if<GraphPtr>(&attribute.value)) {
         *inner = std::make_shared<SourceGraph>(upgraded(**inner, opset));
+      }
     }
     NodeUpgrade(std::move(node), opset, result.nodes).run();
   }

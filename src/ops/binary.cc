@@ -13,8 +13,9 @@ using enum BinaryKind;
 bool is_comparison(BinaryKind kind) { return kind >= kEqual && kind <= kLessOrEqual; }
 
 TypeSet operand_types(BinaryKind kind) {
-  if (kind == kEqual)
+  if (kind == kEqual) {
     return {[](DType dtype) { return family_of(dtype) != TypeFamily::kComplex; }, "comparable values"};
+  }
   if (kind >= kShiftLeft) return kIntegers;
   if (kind >= kAnd) return kIntegersOrBools;
   return kind == kMin || kind == kMax ? kNumbersOrBools : kNumbers;

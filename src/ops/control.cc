@@ -58,8 +58,9 @@ void run_in_place(const EvalContext& c, const std::shared_ptr<const Graph>& grap
 /// After no rounds, the stacks still have the sizes that their items would have had: what follows was inferred so.
 void stack_nothing(const EvalContext& c, const Loop& loop, std::span<const Value> body_inputs) {
   std::vector<Type> inputs;
-  for (const Value& input : body_inputs)
+  for (const Value& input : body_inputs) {
     inputs.push_back(inputs.size() < 2 ? Type::of(input).plain() : Type::of(input));
+  }
   const std::optional<std::vector<Type>> inferred = try_infer(*loop.body, inputs);
   for (int output = loop.carried; output < c.output_count(); ++output) {
     if (c.output_value(output).is_tensor()) continue;

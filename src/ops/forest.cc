@@ -110,8 +110,9 @@ class Forest::Compiled {
         }
       }
       has_other_tests_ ? descend<true>(at, inputs) : descend<false>(at, inputs);
-      for (int lane = 0; lane < used; ++lane)
+      for (int lane = 0; lane < used; ++lane) {
         cast_votes(at[lane] - first_leaf_, scores + lane_rows[lane] * targets, is_extreme);
+      }
     }
     for (double& score : all) {
       if (is_extreme && std::isnan(score)) score = 0;

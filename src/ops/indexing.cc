@@ -66,8 +66,9 @@ class Places {
       const int64_t base = offset_of(first, indices_.shape(), strides) - first * column_stride;
       visit(row, [=](int64_t i) {
         int64_t index = indices[i];
-        if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(size)) [[unlikely]]
+        if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(size)) [[unlikely]] {
           index = checked_index(index, size);
+        }
         return base + i * column_stride + index * stride;
       });
       first = row.end;

@@ -103,8 +103,9 @@ RegionAxis whole_pixel_bins(double start, double end, int64_t count, int64_t siz
   RegionAxis axis{std::vector<Taps>(count)};
   for (int64_t bin = 0; bin < count; ++bin) {
     const int64_t stop = bounded(std::ceil(static_cast<float>(bin + 1) * step));
-    for (int64_t at = bounded(std::floor(static_cast<float>(bin) * step)); at < stop; ++at)
+    for (int64_t at = bounded(std::floor(static_cast<float>(bin) * step)); at < stop; ++at) {
       axis.bins[bin].push_back({at, 1});
+    }
   }
   return axis;
 }

@@ -165,8 +165,9 @@ void Tokenize::eval(const EvalContext& c) const {
   write_pieces(c, [&](std::string_view text) {
     Pieces tokens = {text};
     for (const auto& expression : expressions_) {
-      for (const std::string_view token : std::exchange(tokens, {}))
+      for (const std::string_view token : std::exchange(tokens, {})) {
         cut_at_matches(token, *expression, matches_, tokens);
+      }
     }
     std::erase_if(tokens,
                   [&](std::string_view token) { return std::ranges::count_if(token, starts_character) < shortest_; });

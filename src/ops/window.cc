@@ -72,8 +72,9 @@ std::string to_string(const Window& window) {
   std::string text = join(window, "x", [](const WindowAxis& axis) { return axis.size; });
   for (const auto& [name, member] : {std::pair("stride", &WindowAxis::stride), {"dilation", &WindowAxis::dilation}}) {
     const auto get = [field = member](const WindowAxis& axis) { return axis.*field; };
-    if (std::ranges::count(window, 1, get) != std::ssize(window))
+    if (std::ranges::count(window, 1, get) != std::ssize(window)) {
       text += fmt::format(" {} {}", name, join(window, "x", get));
+    }
   }
   return text;
 }

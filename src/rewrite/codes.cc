@@ -49,8 +49,9 @@ bool only_picks(const Op& op) {
   const auto has_a_tap_inside = [](const WindowAxis& axis) {
     return axis.dilation == 1 && std::max(axis.pad_before, axis.pad_after) < axis.size;
   };
-  if (const auto* pool = op.as<Pool>())
+  if (const auto* pool = op.as<Pool>()) {
     return pool->kind == PoolKind::kMax && std::ranges::all_of(pool->window, has_a_tap_inside);
+  }
   return is_one_of<Reshape, Transpose, Slice, Gather>(op);
 }
 
@@ -88,8 +89,9 @@ Wire make_codes_unsigned(const Node& node) {
 
 Wire decode_after_moving(const Node& node) {
   const Wire x = node.input(0);
-  if (!x || (x.op<Dequantize>() == nullptr && x.op<Centre>() == nullptr) || x.operand(0).shape() != x.shape())
+  if (!x || (x.op<Dequantize>() == nullptr && x.op<Centre>() == nullptr) || x.operand(0).shape() != x.shape()) {
     return {};
+  }
   if (node.op.as<Transpose>() != nullptr) {
     Wires inputs = x.producer()->inputs;
     for (Wire& input : inputs) input = input.rank() == 0 ? input : emit(node.op, {with_rank(input, x.rank())});
@@ -241,8 +243,10 @@ Wire reduce_codes(const Reduce& op, const Node& node) {
   const int first = op.axes.front();
   if (op.axes.back() != x.rank() - 2 || std::ssize(op.axes) != x.rank() - 1 - first) return {};
   const Dim pixels = product(std::span(x.shape()).subspan(first, op.axes.size()));
-  if (!pixels.is_constant() || pixels == 0 || pixels.value() > kMostPixels || provably_less(x.dim(-1), kLeastChannels))
+  if (!pixels.is_constant() || pixels == 0 || pixels.value() > kMostPixels ||
+      provably_less(x.dim(-1), kLeastChannels)) {
     return {};
+  }
   const Wire image = reshape(x.operand(0), {product(std::span(x.shape()).first(first)), pixels, 1, x.dim(-1)});
   const Wire mean = mean_of_codes(x, image, {{.size = pixels.value()}, {}});
   return mean ? reshape(mean, node.output().shape()) : Wire();

@@ -70,8 +70,9 @@ Found codes_of(Wire matrix, int filter_axis, int steps_left) {
   if (steps_left-- == 0) return std::nullopt;
   const int depth_axis = 1 - filter_axis;
   const Wire source = matrix.operand(0);
-  if (matrix.op<Transpose>() != nullptr)
+  if (matrix.op<Transpose>() != nullptr) {
     return codes_of(source, matrix.op<Transpose>()->order[filter_axis], steps_left);
+  }
   if (matrix.op<Concat>() != nullptr && matrix.op<Concat>()->axis == filter_axis) {
     return joined_filters(*matrix.producer(), filter_axis, steps_left);
   }

@@ -102,8 +102,9 @@ Wire whole_pool_as_reduce(const Pool& op, const Node& node) {
 /// Lowering lets negative indices count from the end, which those that TopK has found never do.
 Wire drop_wrap_of_positions(const Select& /*op*/, const Node& node) {
   const Wire test = node.input(0);
-  if (!is_result_of(test, kLess) || test.operand(1).scalar() != 0.0 || node.input(2).shape() != node.output().shape())
+  if (!is_result_of(test, kLess) || test.operand(1).scalar() != 0.0 || node.input(2).shape() != node.output().shape()) {
     return {};
+  }
   Wire x = test.operand(0);
   const auto keeps_positions = [&] {
     return x.op<Reshape>() != nullptr || (x.op<Cast>() != nullptr && is_index(x.dtype()));

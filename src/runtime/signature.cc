@@ -85,8 +85,9 @@ const TensorInfo& Signature::output(int index) const {
 int Signature::input_index(std::string_view name) const {
   if (const std::optional<int> found = index_among(inputs, name)) return *found;
   if (const std::optional<int> found = index_among(variables, name)) return static_cast<int>(inputs.size()) + *found;
-  if (weight_names.contains(name))
+  if (weight_names.contains(name)) {
     fail_listing_inputs(inputs, fmt::format("\"{}\" is a weight, which cannot be fed", name));
+  }
   fail_listing_inputs(inputs, fmt::format("there is no input named \"{}\"", name));
 }
 

@@ -20,8 +20,9 @@ std::string explain_unknown(const OperatorDef& op) {
     return fmt::format(
         "{} is a TensorFlow (Flex) operator; convert the model without SELECT_TF_OPS, or export it to ONNX", op.name);
   }
-  if (op.name == "edgetpu-custom-op")
+  if (op.name == "edgetpu-custom-op") {
     return "the model is compiled for the Edge TPU; use the file that edgetpu_compiler was given";
+  }
   if (op.name == "ethos-u") return "the model is compiled for the Ethos-U; use the file that Vela was given";
   return fmt::format("the custom operator \"{}\" is unknown", op.name);
 }

@@ -42,8 +42,9 @@ std::vector<Level> read_levels(const schema::Sparsity& sparsity, const Shape& sh
           "its sparse layout does not suit the shape {}", shape);
 
   std::vector<Level> axes(all.size());
-  for (int axis = 0; axis < shape.rank(); ++axis)
+  for (int axis = 0; axis < shape.rank(); ++axis) {
     axes[axis] = {shape[axis], shape.slice(axis + 1, shape.rank()).count()};
+  }
   for (size_t level = 0; level < order.size(); ++level) {
     if (order[level] < shape.rank()) continue;
     const int divided = block_map[order[level] - shape.rank()];

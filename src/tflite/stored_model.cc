@@ -169,8 +169,9 @@ Bytes StoredModel::custom_options(const schema::Operator& op) const {
 }
 
 Bytes StoredModel::locate(const flatbuffers::Vector<uint8_t>* inside, uint64_t offset, uint64_t size) const {
-  if (offset <= 1)
+  if (offset <= 1) {
     return inside != nullptr ? bytes_.part(std::as_bytes(std::span(inside->data(), inside->size()))) : Bytes();
+  }
   if (offset > bytes_.size() || size > bytes_.size() - offset) {
     fail(ErrorCode::kParse, "the file is cut short: it has {} bytes, but names {} from byte {} on", bytes_.size(), size,
          offset);

@@ -16,8 +16,9 @@ using NamedTensors = std::vector<std::pair<std::string, TensorId>>;
 std::vector<std::string> signature_names(const File& file) {
   Names taken;
   std::vector<std::string> names;
-  for (const SignatureDef& signature : file.signatures())
+  for (const SignatureDef& signature : file.signatures()) {
     names.push_back(taken.claim(signature.name.empty() ? "signature" : signature.name));
+  }
   return names;
 }
 

@@ -63,8 +63,9 @@ Expr Writer::constant(const Tensor& tensor) {
 std::vector<Tensor> Writer::evaluate(const Exprs& values, std::string_view what) const {
   onnx::SourceModel part = model_;
   part.graph.outputs = declarations_of(values);
-  for (const onnx::SourceGraph& graph : graphs_)
+  for (const onnx::SourceGraph& graph : graphs_) {
     part.graph.nodes.insert(part.graph.nodes.end(), graph.nodes.begin(), graph.nodes.end());
+  }
 
   // The inputs of open subgraphs are not defined yet.
   const onnx::SourceNode whole{.attributes = {{"graph", std::make_shared<const onnx::SourceGraph>(part.graph)}}};

@@ -100,8 +100,9 @@ Wire lower_concat_from_sequence(const Call& call) {
 
 Wires lower_sequence_map(const Call& call) {
   Wires empties;
-  for (const TensorInfo& output : call.get<GraphPtr>("body")->outputs)
+  for (const TensorInfo& output : call.get<GraphPtr>("body")->outputs) {
     empties.push_back(empty_sequence(call.graph(), output.dtype));
+  }
   const LoopInputs inputs{.count = count_items(sequence_input(call)), .states = empties, .invariants = call.values()};
   return add_loop(call, inputs, [](const Round& round) {
     Wires arguments = round.invariants;

@@ -115,8 +115,9 @@ Wire lower_deform_conv(const Call& call) {
   const Wire image = channels_last(reshape(x, joined({images, channels}, dims(x, 2, x.rank()))));
   Wire samples =
       reshape(emit(Sample{}, {image, join_axes(points, 1, 2)}), {x.dim(0), offset_groups, pixels, taps, channels});
-  if (call.has_input(4))
+  if (call.has_input(4)) {
     samples = samples * swap_axes(reshape(call.input(4), {x.dim(0), offset_groups, taps, pixels, 1}), 2, 3);
+  }
 
   const Wire patches = reshape(transpose(samples, {0, 2, 1, 4, 3}), {x.dim(0), pixels, x.dim(1) * taps});
   const Wire y = emit(Conv{Window(1), group_count(call)}, {patches, unsqueeze(flatten(filters, 1), {1})});
@@ -137,8 +138,9 @@ Results lower_causal_conv_with_state(const Call& call) {
   const Wire steps = pad_axis(all, 2, 0, max(1 - x.dim(2), 0));
   Wire y = emit(Conv{{window}, call.fixed_dim(1, 0)}, {channels_last(steps), channels_last(call.input(1))});
   y = add_bias(slice(y, 1, 0, x.dim(2)), call.optional_input(2));
-  if (call.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}}))
+  if (call.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}})) {
     y = unary(UnaryKind::kSwish, y, 1);
+  }
   return {channels_first(y), state};
 }
 

@@ -40,8 +40,9 @@ std::string spelled_out(std::string text, int64_t hidden_axes) {
   if (at != std::string::npos) text.erase(at, kEllipsis.size());
   require(std::ranges::all_of(text, [](unsigned char c) { return std::isalpha(c) != 0; }), "\"{}\" is not a term",
           text);
-  for (int64_t i = 0; i < hidden_axes && at != std::string::npos; ++i)
+  for (int64_t i = 0; i < hidden_axes && at != std::string::npos; ++i) {
     text.insert(at, 1, static_cast<char>(kMaxRank - i));
+  }
   return text;
 }
 

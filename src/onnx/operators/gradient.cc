@@ -61,8 +61,9 @@ Wire through(const Node& node, int input, Wire g) {
   if (const auto* op = y.op<Unary>()) return through_unary(node, *op, g);
   if (const auto* op = y.op<Binary>()) return summed_to(through_binary(node, op->kind, input, g), x);
   if (const auto* op = y.op<Transpose>()) return transpose(g, inverse_order(op->order));
-  if (const auto* op = y.op<Softmax>())
+  if (const auto* op = y.op<Softmax>()) {
     return op->logarithm ? g - exp(y) * sum(g, {op->axis}) : y * (g - sum(g * y, {op->axis}));
+  }
   if (const auto* op = y.op<Reduce>(); op != nullptr && op->kind <= ReduceKind::kMean) {
     const Dim count = op->kind == ReduceKind::kMean ? product(permuted(x.shape(), op->axes)) : 1;
     return broadcast_to(g / size_like(g, count), x.shape());
@@ -85,8 +86,9 @@ Wires differentiate(Wire y, const Wires& variables) {
   for (const Wire& variable : variables) varies[variable.id()] = true;
   for (const Node* node : nodes) {
     const bool inherits = std::ranges::any_of(node->inputs, is_varying);
-    for (const Wire& output : node->outputs)
+    for (const Wire& output : node->outputs) {
       varies[output.id()] = inherits && !is_integer(output.dtype()) && output.dtype() != DType::kBool;
+    }
   }
 
   Wires gradients(varies.size());
@@ -101,8 +103,9 @@ Wires differentiate(Wire y, const Wires& variables) {
     }
   }
   Wires results;
-  for (const Wire& x : variables)
+  for (const Wire& x : variables) {
     results.push_back(gradients[x.id()] ? gradients[x.id()] : zeros(x.graph(), x.dtype(), x.shape()));
+  }
   return results;
 }
 

@@ -60,8 +60,9 @@ Wire lower_tensor_scatter(const Call& call) {
   expect_rank(update, cache.rank(), "the update");
   Wire places = along(iota(call.graph(), update.dim(axis)), axis, axis + 1);
   if (call.has_input(2)) places = places + along(call.input(2), 0, axis + 1);
-  if (call.choice<bool>("mode", {{"linear", false}, {"circular", true}}))
+  if (call.choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
     places = modulo(places, size_like(places, cache.dim(axis)));
+  }
   const Wire indices = unsqueeze(broadcast_to(places, dims(update, 0, axis + 1)), {-1});
   return emit(ScatterAt{tuples_from(axis)}, {cache, indices, update});
 }

@@ -60,8 +60,9 @@ Results lower_batch_normalization(const Call& call) {
   const Wire running_variance = cast_like(call.input(4), x);
   const bool is_training =
       call.opset() >= 14 ? call.flag("training_mode") : call.wants_output(1) && !call.flag("is_test");
-  if (!is_training)
+  if (!is_training) {
     return {normalized(running_mean, running_variance), call.input(3), call.input(4), call.input(3), call.input(4)};
+  }
 
   const Axes axes = is_spatial ? all_but_channels(x) : Axes{0};
   const Wire centre = squeeze(mean(x, axes), axes);

@@ -66,8 +66,9 @@ Wire lower_conv_integer(const Call& call) {
 Wire lower_qlinear_matmul(const Call& call) {
   const Quantized a = Quantized::at(call, 0, -2);
   const Quantized b = Quantized::at(call, 3, -1);
-  if (is_float(a.codes.dtype()) || is_float(b.codes.dtype()))
+  if (is_float(a.codes.dtype()) || is_float(b.codes.dtype())) {
     return quantize(call, matmul(a.real(), b.real()), 6, a.codes.dtype());
+  }
   return requantize(call, matmul(a.centred(), b.centred()), a.scale * b.scale, 6, a.codes.dtype());
 }
 

@@ -15,8 +15,9 @@ namespace {
 /// The gap between 1 and the next number of a floating-point type.
 double epsilon_of(DType dtype) {
   double gap = 1;
-  while (only_element<double>(tensor_of<double>(dtype, {}, {1 + gap / 2})) == 1 + gap / 2 && gap > DBL_EPSILON)
+  while (only_element<double>(tensor_of<double>(dtype, {}, {1 + gap / 2})) == 1 + gap / 2 && gap > DBL_EPSILON) {
     gap /= 2;
+  }
   return gap;
 }
 
@@ -101,8 +102,9 @@ bool is_rounding(const Difference& difference, Precision precision) {
   constexpr int kWidestCode = 16;
   if (!difference.is_measurable()) return false;
   if (difference.unequal == 0) return true;
-  if (is_integer(difference.dtype))
+  if (is_integer(difference.dtype)) {
     return bit_width(difference.dtype) <= kWidestCode && is_rounding_of_codes(difference);
+  }
   const double tolerance = precision == Precision::kFull ? kFullTolerance : kFastTolerance;
   return is_float(difference.dtype) && difference.relative() <= std::max(tolerance, epsilon_of(difference.dtype));
 }

@@ -146,8 +146,9 @@ Exprs call_once(const Call& call) {
   const std::vector<size_t> assigned = differences(before, after);
   const std::vector<Tensor> values =
       call.writer().evaluate(picked(after, assigned), "the first value of each variable");
-  for (size_t i = 0; i < assigned.size(); ++i)
+  for (size_t i = 0; i < assigned.size(); ++i) {
     translation.variables()[assigned[i]].initial = std::make_shared<StoredTensor>(values[i]);
+  }
   set_variables(translation, before);
   return {};
 }

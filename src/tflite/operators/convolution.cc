@@ -36,8 +36,9 @@ Expr conv_2d(const Call& call) {
   const int64_t per_group = channels_of(call, 1, INT32_MAX);
   const int64_t groups = std::max<int64_t>(channels_of(call, 0, per_group) / per_group, 1);
   const Integers order = {0, 3, 1, 2};
-  if (!is_hybrid(call, 0, 1))
+  if (!is_hybrid(call, 0, 1)) {
     return call.result(convolve(call, Window::of(options), groups, order), options.activation());
+  }
   const std::vector<float>& scales = call.input_tensor(1).quantization.scale;
   const bool is_per_channel = std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
   return call.result(convolve_hybrid(call, Window::of(options), groups, order, is_per_channel), options.activation());

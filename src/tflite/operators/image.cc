@@ -30,8 +30,9 @@ Expr average_pool(const Call& call) {
   constexpr float kUnderOne = 1 - 0x1p-20F;
   const TensorDef& x = call.input_tensor(0);
   const bool has_activation = call.options<schema::Pool2DOptions>().activation() != schema::Activation::NONE;
-  if (is_float(x.dtype) || has_activation || !same_codes(x, call.output_tensor()))
+  if (is_float(x.dtype) || has_activation || !same_codes(x, call.output_tensor())) {
     return pooling("AveragePool")(call).values[0];
+  }
   const TensorDef codes{.dtype = x.dtype, .quantization = {.scale = {1}}};
   const TensorDef rounded{.dtype = x.dtype, .quantization = {.scale = {kUnderOne}}};
   return encode(pool(call, "AveragePool", decode(call.input(0), codes)), rounded);

@@ -18,8 +18,9 @@ Expr dense_product(const Call& call, const Expr& rows, bool asymmetric) {
 /// The input has any shape, and is read as rows of the weights' length.
 Expr fully_connected(const Call& call) {
   const auto& options = call.options<schema::FullyConnectedOptions>();
-  if (options.weights_format() != 0)
+  if (options.weights_format() != 0) {
     fail(ErrorCode::kUnsupported, "shuffled weights are not supported; convert the model again");
+  }
   const Expr rows = reshape(call.input(0), concat({call.list({-1}), sizes_of(call.input(1), {-1})}));
   const Expr sums = biased(dense_product(call, rows, options.asymmetric_quantize_inputs()), real_bias(call, 2, 0, 1));
   const Expr y = call.result(sums, options.activation());

@@ -27,8 +27,9 @@ struct Settings {
       settings.cell_clip = options.cell_clip();
       settings.projection_clip = options.projection_clip();
     }
-    if constexpr (requires { options.diagonal_recurrent_tensors(); })
+    if constexpr (requires { options.diagonal_recurrent_tensors(); }) {
       settings.diagonal = options.diagonal_recurrent_tensors();
+    }
     return settings;
   }
 
@@ -78,8 +79,9 @@ Expr state_for(const Call& call, const Direction& direction, int offset) {
 Expr rnn(const Call& call, const Settings& settings, const Direction& direction) {
   Expr sums =
       Matrix(call, {direction.weights}).times(direction.x, settings.asymmetric) + call.real(direction.weights + 2);
-  if (direction.auxiliary)
+  if (direction.auxiliary) {
     sums = sums + Matrix(call, {direction.auxiliary_weights}).times(direction.auxiliary, settings.asymmetric);
+  }
   const Matrix recurrent(call, {direction.weights + 1});
   const Exprs results =
       scan(sums, {state_for(call, direction, 0)}, direction.reverse, [&](const Expr& given, const Exprs& states) {

@@ -15,8 +15,9 @@ Expr cast_input(const Call& call) {
   const DType from = call.input_tensor(0).dtype;
   const DType to = call.output_type();
   if (from == to) return call.input(0);
-  if (to == DType::kComplex64)
+  if (to == DType::kComplex64) {
     return from_pairs(resized(unsqueeze(as_float32(call.input(0)), {-1}), -1, call.list({2})));
+  }
   return cast(from == DType::kComplex64 ? part(call, 0) : call.input(0), to);
 }
 

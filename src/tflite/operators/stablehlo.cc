@@ -65,8 +65,9 @@ Combiner combiner_of(const Call& call, int subgraph) {
   constexpr std::string_view kPrefix = "STABLEHLO_";
   const std::string_view name = operators[0].name;
   const auto found = kKnown.find(name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : name);
-  if (operators.size() != 1 || found == kKnown.end())
+  if (operators.size() != 1 || found == kKnown.end()) {
     fail(ErrorCode::kUnsupported, "its subgraph must be one sum, product, minimum or maximum");
+  }
   return found->second;
 }
 

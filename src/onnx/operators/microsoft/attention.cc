@@ -247,8 +247,9 @@ class GroupQueryAttention {
       return;
     }
     Wire visible = less(iota(graph_, attending.keys.dim(1)), along(lengths_, 0, 4));
-    if (window >= 0)
+    if (window >= 0) {
       visible = visible & less(distances(attending.queries, attending.keys, offsets_), graph_.size(window));
+    }
     attending.mask = add_masks(attending.mask, mask_of(visible, attending.queries.dtype()));
   }
 

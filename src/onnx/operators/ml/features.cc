@@ -52,8 +52,9 @@ Wire lower_feature_vectorizer(const Call& call) {
   const std::vector<int64_t> sizes = call.integers("inputdimensions");
   require(std::ssize(sizes) == call.input_count(), "inputdimensions must have a size for each input");
   Wires parts;
-  for (int i = 0; i < call.input_count(); ++i)
+  for (int i = 0; i < call.input_count(); ++i) {
     parts.push_back(resized(as_float32(flatten(with_rank(call.input(i), 2), 1)), 1, sizes[i]));
+  }
   return concat(parts, 1);
 }
 

@@ -102,8 +102,9 @@ Trees read_numbered_trees(const Call& call, const std::string& prefix, int64_t t
   const std::vector<int64_t> vote_targets = integer_column(call, prefix + "_ids", weights.size());
   for (size_t i = 0; i < weights.size(); ++i) {
     // Some converters give branches votes too, which never count.
-    if (const Link link = link_to(vote_trees[i], vote_nodes[i]); link < 0)
+    if (const Link link = link_to(vote_trees[i], vote_nodes[i]); link < 0) {
       trees.leaves[~link].push_back({vote_targets[i], weights[i]});
+    }
   }
   return trees;
 }
@@ -166,8 +167,9 @@ Trees read_indexed_trees(const Call& call) {
   for (const auto& [side, link] : {std::pair("true", &Trees::Branch::if_true), {"false", &Trees::Branch::if_false}}) {
     const std::vector<int64_t> indices = integer_column(call, fmt::format("nodes_{}nodeids", side), count);
     const std::vector<int64_t> is_leaf = integer_column(call, fmt::format("nodes_{}leafs", side), count);
-    for (size_t i = 0; i < count; ++i)
+    for (size_t i = 0; i < count; ++i) {
       trees.branches[i].*link = is_leaf[i] != 0 ? ~checked_number(indices[i]) : checked_number(indices[i]);
+    }
   }
   const std::vector<int64_t> modes = column(widen<int64_t>(call.tensor("nodes_modes")), count, "nodes_modes");
   for (size_t i = 0, next_set = 0; i < count; ++i) {
