@@ -81,7 +81,7 @@ bench-startup: .venv/installed $(BENCH_VENV)/installed configure  ## Time the fi
 
 bench-eager: .venv/installed configure  ## Time eager operations beside NumPy's
 	$(COMPILE) --target runnel_python eager_bench
-	PYTHONPATH=$(BUILD)/python $(VENV)/python -m bench.eager
+	PYTHONPATH=$(BUILD)/python $(VENV)/python -m bench.eager $(ARGS)
 
 bench-operators: .venv/installed configure  ## Time single operators beside ONNX Runtime's; ARGS may name some
 	$(COMPILE) --target runnel_python
