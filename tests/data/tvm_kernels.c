@@ -38,7 +38,8 @@ void* __tvm_module_ctx;
 #define GAIN 1
 #endif
 
-#define FUNCTION(name) int name(Value* arguments, int* codes, int count, Value* result, int* result_code, void* resource)
+#define FUNCTION(name) \
+  int name(Value* arguments, int* codes, int count, Value* result, int* result_code, void* resource)
 #define TENSOR(index) ((DLTensor*)((Value*)arguments)[index].handle)
 #define FLOATS(index) ((float*)TENSOR(index)->data)
 #define CHECK(condition) \
