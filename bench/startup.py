@@ -1,6 +1,7 @@
 """Time from opening a file to the first result, and memory: `python -m bench.startup [MODEL...]`.
 
-Each figure comes from a fresh process that has imported its runtime already, with the file in the page cache.
+Each figure comes from a fresh process that has imported its runtime already, with the file in the page cache. A run
+without arguments writes its table into the documentation.
 """
 
 import argparse
@@ -12,17 +13,21 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from bench.conditions import process_bytes
+from bench.conditions import machine, process_bytes
+from bench.docs import PAGE, replace_section
+from bench.inputs import Feed
 from bench.models import model_path
 from bench.runtimes import ONNX_RUNTIME, PEERS, RUNNEL, Runtime, import_runtime
+from bench.table import markdown
 from bench.workloads import GROUPS, Workload
 
 WORKLOADS = {workload.name: workload for members in GROUPS.values() for workload in members}
 DEFAULT_MODELS = ["resnet50", "bert_base", "mobilenet_v2"]
-HEADINGS = ["Model", "Runtime and file", "First result, ms", "Sooner than ONNX Runtime", "Peak memory, MB"]
+HEADINGS = ["Model, runtime and file", "First result, ms", "Sooner than ONNX Runtime", "Peak memory, MB"]
 HEADINGS += ["Share of the leanest peer's", "A second process adds, MB"]
 
 
@@ -47,13 +52,12 @@ def _private_bytes() -> int:
     return process_bytes("smaps_rollup", "Private_Clean|Private_Dirty")
 
 
-def _start(runtime: Runtime, path: Path, name: str, threads: int, parent: Connection) -> None:
-    feeds = WORKLOADS[name].feeds()[:1]
+def _start(runtime: Runtime, path: Path, feed: Feed, threads: int, parent: Connection) -> None:
     import_runtime(runtime.module)
     before = _private_bytes()
     begin = time.perf_counter()
-    run = runtime.load(path, threads, feeds)
-    result = run(feeds[0])
+    run = runtime.load(path, threads, [feed])
+    result = run(feed)
     seconds = time.perf_counter() - begin
     outputs = list(result.values()) if isinstance(result, Mapping) else result
     parent.send(Start(seconds, process_bytes("status", "VmHWM"), _private_bytes() - before, outputs))
@@ -64,7 +68,7 @@ def _start(runtime: Runtime, path: Path, name: str, threads: int, parent: Connec
 def _started(runtime: Runtime, path: Path, workload: Workload, threads: int) -> Iterator[Start]:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_start, args=(runtime, path, workload.name, threads, theirs))
+    process = context.Process(target=_start, args=(runtime, path, workload.feeds()[0], threads, theirs))
     process.start()
     theirs.close()
     try:
@@ -104,8 +108,7 @@ def _rows(name: str, figures: dict[tuple[Runtime, Path], Figures]) -> Iterator[l
     leanest = min(each.peak_megabytes for (runtime, _), each in figures.items() if runtime is not RUNNEL)
     for (runtime, path), each in figures.items():
         yield [
-            name,
-            f"{runtime.title}, {path.suffix}",
+            f"{name}, {runtime.title}, {path.suffix}",
             f"{each.milliseconds:.1f}",
             f"{baseline / each.milliseconds:.1f}x",
             f"{each.peak_megabytes:.0f}",
@@ -127,12 +130,17 @@ def main(arguments: Sequence[str]) -> None:
     if min(options.threads, options.rounds) < 1:
         parser.error("--threads and --rounds must be positive")
 
-    print(f"| {' | '.join(HEADINGS)} |\n|---|---|{'--:|' * (len(HEADINGS) - 2)}")
+    rows: list[list[str]] = []
     for name in options.names:
         # Beside the models, so that both files come from one file system.
         with tempfile.TemporaryDirectory(dir=model_path(WORKLOADS[name].model or name).parent) as folder:
-            figures = _measure(WORKLOADS[name], Path(folder), options.threads, options.rounds)
-        print(*(f"| {' | '.join(row)} |" for row in _rows(name, figures)), sep="\n", flush=True)
+            rows += _rows(name, _measure(WORKLOADS[name], Path(folder), options.threads, options.rounds))
+    versions = ", ".join(f"{peer.title} {version(peer.module)}" for peer in PEERS if ".onnx" in peer.formats)
+    legend = f"Threads: {options.threads}. Medians of {options.rounds} processes."
+    parts = [f"{machine()}. {versions}. {legend}", markdown(HEADINGS, rows)]
+    print(*parts, sep="\n\n")
+    if not arguments:
+        replace_section(PAGE.with_name("compiled-models.md"), "startup", parts)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 #include "api/compiled_file.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <protozero/pbf_writer.hpp>
@@ -108,7 +109,10 @@ class FileWriter {
 
 void write_packed(protozero::pbf_writer message, const PackedWeights& packed, FileWriter& file) {
   message.add_string(kMaker, packed.maker);
-  for (const auto& [key, constant] : packed.constants) {
+  // The system maps a file in large pieces, so what runs do not read lies apart from what they do.
+  std::vector<std::pair<uint64_t, PackedConstant>> constants(packed.constants.begin(), packed.constants.end());
+  std::ranges::stable_partition(constants, [](const auto& each) { return each.second.is_rarely_read; });
+  for (const auto& [key, constant] : constants) {
     protozero::pbf_writer entry(message, kConstant);
     entry.add_fixed64(kKey, key);
     entry.add_uint64(kOffset, file.add(constant.bytes, kThroughout));

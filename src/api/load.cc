@@ -4,7 +4,7 @@
 #include <new>
 
 #include "api/devices.h"
-#include "api/save.h"
+#include "api/packed_weights.h"
 #include "api/tvm_model.h"
 #include "base/cpu_limits.h"
 #include "onnx/lower.h"
@@ -120,11 +120,11 @@ std::shared_ptr<LoadedModel> compile_entry_point(FunctionRef<EntryPoint()> read,
   if (swap) model->device = swap(model->device, model->threads);
   try {
     const BudgetScope budget(&model->budget);
-    model->constants = std::make_shared<ConstantCache>(usable_constants(entry_point.packed, *model));
-    const ConstantCache::Scope constants(model->constants);
-    std::shared_ptr<const Graph> graph = onnx::lower(source);
-    model->signature = signature_of(source, *graph);
-    model->executable = model->device->compile(std::move(graph));
+    compile_with_weights(entry_point.packed, *model, [&] {
+      std::shared_ptr<const Graph> graph = onnx::lower(source);
+      model->signature = signature_of(source, *graph);
+      model->executable = model->device->compile(std::move(graph));
+    });
   } catch (const Error& error) {
     // With no input in play, an operator that objects to its operands shows a fault in the model.
     throw Error(error.code() == ErrorCode::kInvalidArgument ? ErrorCode::kInvalidModel : error.code(), error.what());

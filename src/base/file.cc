@@ -102,7 +102,8 @@ void Bytes::for_each_piece(FunctionRef<void(std::span<const std::byte>)> visit) 
 }
 
 void Bytes::release_pages() const {
-  if (!mapped_ || size() == 0) return;
+  constexpr size_t kFaultedTogether = 64 << 10;  // Fewer would come straight back with their neighbours.
+  if (!mapped_ || size() < kFaultedTogether) return;
   static const auto kPage = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   const size_t before = reinterpret_cast<uintptr_t>(data()) % kPage;
   madvise(const_cast<std::byte*>(data() - before), before + size(), MADV_DONTNEED);

@@ -15,8 +15,8 @@
 namespace runnel {
 namespace {
 
-constexpr int64_t kPage = 4096;
-constexpr int64_t kHugePage = 2 << 20;
+constexpr size_t kHugePage = 2 << 20;
+constexpr size_t kManyPages = 512 << 10;  // Faulting these in takes several times as long as one huge page does.
 constexpr size_t kLargestAllocation = size_t{1} << 46;
 constexpr size_t kSmallestSpare = 128 << 10;  // The C library recycles smaller blocks itself.
 constexpr size_t kMostSpares = 64;
@@ -29,13 +29,23 @@ size_t capacity_of(size_t bytes) {
   return round_up(static_cast<int64_t>(bytes), static_cast<int64_t>(std::bit_floor(bytes) / 8));
 }
 
-/// The C library would keep the pages of a block that lies within its heap.
-void free_with_pages(MemoryBudget::Block block) {
+/// For the pages that lie wholly within the block.
+void advise(MemoryBudget::Block block, int advice) {
   static const auto kPageSize = static_cast<size_t>(getpagesize());
-  void* first = block.memory;
-  if (std::align(kPageSize, kPageSize, first, block.bytes) != nullptr) {
-    madvise(first, block.bytes / kPageSize * kPageSize, MADV_DONTNEED);
-  }
+  if (std::align(kPageSize, kPageSize, block.memory, block.bytes) == nullptr) return;
+  madvise(block.memory, block.bytes / kPageSize * kPageSize, advice);
+}
+
+/// In half the time that a fault for each page takes.
+void fault_in([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+  advise({memory, bytes}, MADV_POPULATE_WRITE);
+#endif
+}
+
+/// The C library would keep the pages of a block that lies within its heap. Those of a small one it soon uses again.
+void free_with_pages(MemoryBudget::Block block) {
+  if (block.bytes >= kManyPages) advise(block, MADV_DONTNEED);
   std::free(block.memory);
 }
 
@@ -46,16 +56,17 @@ void* allocate_block(size_t bytes) {
   if (void* tiny = bytes <= kLargestTiny ? std::malloc(bytes + kCacheLine) : nullptr) return tiny;
 #endif
 
-  const auto size = static_cast<int64_t>(bytes);
-  const bool huge = size >= kHugePage;
+  const bool huge = bytes >= kHugePage;
   const size_t capacity = std::max<size_t>(capacity_of(bytes), 1);
   void* memory = nullptr;
   if (bytes > kLargestAllocation || posix_memalign(&memory, huge ? kHugePage : kCacheLine, capacity) != 0) {
     fail(ErrorCode::kOutOfMemory, "cannot allocate {} bytes", bytes);
   }
-  if (huge) madvise(memory, size / kPage * kPage, MADV_HUGEPAGE);
+  if (huge) advise({memory, bytes}, MADV_HUGEPAGE);
   return memory;
 }
+
+bool is_limited() { return current_budget != nullptr && *current_budget && (*current_budget)->has_limit(); }
 
 std::byte* aligned(void* block) {
   return static_cast<std::byte*>(block) + -reinterpret_cast<uintptr_t>(block) % kCacheLine;
@@ -122,7 +133,7 @@ size_t MemoryBudget::room_for_spares(size_t used) const {
 }
 
 void MemoryBudget::trim_spares(size_t most_bytes) {
-  while (spare_bytes_ > most_bytes || spares_.size() > kMostSpares) {
+  while (spare_bytes_ > std::min(most_bytes, most_spare_bytes_) || spares_.size() > kMostSpares) {
     free_with_pages(spares_.front());
     spare_bytes_ -= spares_.front().bytes;
     spares_.erase(spares_.begin());
@@ -148,7 +159,13 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
 
 void Buffer::grow(size_t bytes) {
   *this = {};  // Free first, so that the old and the new never count together.
+  // Each thread has a small one, and a run that needs a large one takes far longer than its faults do.
+  const bool is_middling = bytes > kHugePage && bytes < 4 * kHugePage;
+  if (is_middling && bytes % kHugePage >= kManyPages && !is_limited()) {
+    bytes = round_up(static_cast<int64_t>(bytes), kHugePage);
+  }
   memory_ = allocate(bytes);
+  if (bytes >= kSmallestSpare && bytes < kHugePage) fault_in(memory_.get(), bytes);
   capacity_ = bytes;
 }
 

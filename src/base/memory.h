@@ -21,11 +21,14 @@ class MemoryBudget {
     size_t bytes;
   };
 
-  /// 0 sets no limit.
-  explicit MemoryBudget(size_t limit) : limit_(limit != 0 ? limit : SIZE_MAX) {}
+  /// A `limit` of 0 sets none.
+  explicit MemoryBudget(size_t limit, size_t most_spare_bytes = SIZE_MAX)
+      : limit_(limit != 0 ? limit : SIZE_MAX), most_spare_bytes_(most_spare_bytes) {}
   MemoryBudget(const MemoryBudget&) = delete;
   MemoryBudget& operator=(const MemoryBudget&) = delete;
   ~MemoryBudget() { release_spares(); }
+
+  bool has_limit() const { return limit_ != SIZE_MAX; }
 
   /// At least `bytes`. Fails, taking nothing, if that would pass the limit.
   Block take(size_t bytes);
@@ -44,6 +47,7 @@ class MemoryBudget {
   void trim_spares(size_t most_bytes);
 
   size_t limit_;
+  size_t most_spare_bytes_;
   std::atomic<size_t> used_ = 0;
   std::mutex mutex_;
   size_t peak_ = 0;
@@ -69,7 +73,8 @@ class BudgetScope {
 /// Uninitialised memory on a cache line's boundary; large blocks lie on huge pages where the system allows.
 std::shared_ptr<std::byte> allocate(size_t bytes);
 
-/// Memory that only grows, so that repeated runs allocate nothing. Growing loses the contents.
+/// Memory that only grows, so that repeated runs allocate nothing. Growing loses the contents. It is there to be used
+/// in full, so unless memory is limited it takes a huge page for what would be many small ones.
 class Buffer {
  public:
   template <class T = std::byte>

@@ -122,6 +122,8 @@ std::span<const float> narrow_float_values(DType dtype) {
   return tables[index];
 }
 
+double decode_narrow_float(DType dtype, uint16_t bits) { return decode(kFormats[format_index(dtype)], bits); }
+
 uint16_t encode_narrow_float(DType dtype, double value, bool saturate) {
   return static_cast<uint16_t>(encode(kFormats[format_index(dtype)], value, saturate));
 }

@@ -92,6 +92,17 @@ std::shared_ptr<const Graph> fuse(std::shared_ptr<const Graph> graph, Isa isa, P
   return fuse_for(target_for(isa, precision), std::move(graph));
 }
 
+Tensor dense_copy(const Tensor& tensor, RunContext& run) {
+  const Value from = tensor;
+  Value to = Tensor::empty(tensor.dtype(), tensor.shape());
+  const std::array inputs = {&from};
+  const std::array outputs = {&to};
+  const EvalContext operands(inputs, outputs, run);
+  static const StepPtr kCopy = make_copy_step(target_for(chosen_isa(), Precision::kFull));
+  if (tensor.size() > 0) kCopy->prepare(operands).run(operands);
+  return to.tensor();
+}
+
 DeviceInfo describe_device() {
   const ThreadCount threads = default_thread_count();
   return {"cpu",

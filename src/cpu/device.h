@@ -14,6 +14,9 @@ std::shared_ptr<const Device> make_device(Isa isa, int threads, Precision precis
 /// The graph as the device runs it, with all its fusions.
 std::shared_ptr<const Graph> fuse(std::shared_ptr<const Graph> graph, Isa isa, Precision precision = Precision::kFull);
 
+/// A dense copy of a tensor in host memory, made by the tuned kernels.
+Tensor dense_copy(const Tensor& tensor, RunContext& run);
+
 /// The processor, its instruction sets, and the thread count with its reason.
 DeviceInfo describe_device();
 

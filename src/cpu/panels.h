@@ -101,6 +101,7 @@ struct StridedMatrix {
   int64_t row_stride;
   int64_t column_stride;
 
+  StridedMatrix from_row(int64_t first) const { return {data + first * row_stride, row_stride, column_stride}; }
   StridedMatrix from_column(int64_t first) const { return {data + first * column_stride, row_stride, column_stride}; }
   StridedMatrix transposed() const { return {data, column_stride, row_stride}; }
 };

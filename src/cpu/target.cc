@@ -28,12 +28,13 @@ bool pairs_products([[maybe_unused]] Isa isa) {
 
 const Target& target_for(Isa isa, Precision precision) {
   static const std::vector<Target> kTargets = [] {
+    const int64_t cache_floats = second_level_floats();  // In a virtual machine, asking the processor is slow.
     std::vector<Target> targets;
     for (int index = 0; index < kIsaCount; ++index) {
       const auto each = static_cast<Isa>(index);
       const Kernels& kernels = kernels_for(each);
       for (const bool rounds : {false, kernels.int16[0].multiply != nullptr}) {
-        targets.push_back({kernels, second_level_floats(), pairs_products(each), rounds});
+        targets.push_back({kernels, cache_floats, pairs_products(each), rounds});
       }
     }
     return targets;

@@ -106,17 +106,6 @@ int set_tensor(DLRModelHandle* handle, const char* name, void* tensor, void (Sta
   });
 }
 
-DLManagedTensor* share(const Tensor& tensor) {
-  struct Shared {
-    Tensor tensor;
-    DLManagedTensor managed{};
-  };
-  auto shared = std::make_unique<Shared>(Shared{tensor});
-  shared->managed = {tvm::to_dlpack(shared->tensor), shared.get(),
-                     [](DLManagedTensor* self) { delete static_cast<Shared*>(self->manager_ctx); }};
-  return &shared.release()->managed;
-}
-
 tvm::Allocator current_allocator() {
   const DLRMemalignFunctionPtr take = custom_memalign;
   const DLRFreeFunctionPtr give_back = custom_free;
@@ -265,7 +254,7 @@ int GetDLROutputTensor(DLRModelHandle* handle, int index, void* tensor) {
 int GetDLROutputManagedTensorPtr(DLRModelHandle* handle, int index, const void** tensor) {
   return with_model(handle, [&](Pipeline& model) {
     const void*& result = *given(tensor, "the result's address");
-    result = share(storage_at(model, index));
+    result = managed_dl_tensor_of(storage_at(model, index), tvm::to_dlpack);
   });
 }
 

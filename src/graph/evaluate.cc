@@ -35,11 +35,14 @@ bool is_cacheable(Wire wire) { return is_number(wire.dtype()) && bit_width(wire.
 
 /// Its place alone tells a constant from the others. The recipe is there to make sure.
 ConstantCache::Key key_of(Wire wire, int graph_number) {
-  std::string text = fmt::format("{} {}", graph_number, wire.id());
+  std::vector<uint64_t> facts = {static_cast<uint64_t>(graph_number), static_cast<uint64_t>(wire.id())};
   for (const Node* node : ancestors(wire)) {
-    text += fmt::format("\n{} {} {} {}", node->id, node->op, node->output().name(), node->output().type());
+    const Wire result = node->output();
+    facts.insert(facts.end(), {static_cast<uint64_t>(node->id), checksum_of(node->op.name()),
+                               checksum_of(result.name()), static_cast<uint64_t>(result.dtype())});
+    for (const Dim& size : result.shape()) facts.push_back(size.value());
   }
-  return checksum_of(text);
+  return checksum_of(std::as_bytes(std::span(facts)));
 }
 
 /// One block for all, so that small weights too lie on huge pages, and in the order in which runs read them.

@@ -30,13 +30,22 @@ std::string identity_of(const Tensor& tensor) {
 template <class Change>
 void spread(Wire wire, int count, const Change& change) {
   if (!wire || count == 0 || !change(wire, count)) return;
-  for (Wires todo = wire.producer()->inputs; !todo.empty();) {
-    const Wire next = todo.back();
-    todo.pop_back();
-    if (next && change(next, 1)) {
-      todo.insert(todo.end(), next.producer()->inputs.begin(), next.producer()->inputs.end());
+  std::vector<const Node*> todo;
+  for (const Node* node = wire.producer();; node = todo.back(), todo.pop_back()) {
+    for (const Wire& input : node->inputs) {
+      if (input && change(input, 1) && !input.producer()->inputs.empty()) todo.push_back(input.producer());
     }
+    if (todo.empty()) return;
   }
+}
+
+/// Whether inference cannot tell two inputs apart, though they may be of different graphs.
+bool are_typed_alike(Wire a, Wire b) {
+  if (!a || !b) return a == b;
+  const Type& x = a.type();
+  const Type& y = b.type();
+  return x.is_tensor() && y.is_tensor() && x.dtype == y.dtype && x.shape == y.shape && x.value == y.value &&
+         x.contents == y.contents;
 }
 
 bool is_impure_op(const Op& op) { return op.traits().impure || std::ranges::any_of(op.subgraphs(), &Graph::is_impure); }
@@ -94,10 +103,7 @@ Wire Graph::add_edge(Type type, Node* producer) {
 Wires Graph::add(const Op& op, Wires inputs) {
   if (const auto* literal = op.as<Literal>()) return {constant(literal->stored)};
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
-  const auto [first, last] = nodes_by_inputs_.equal_range(hash_of(op, inputs));
-  for (auto same = first; same != last; ++same) {
-    if (same->second->inputs == inputs && same->second->op == op) return same->second->outputs;
-  }
+  if (const Node* equal = find_equal(op, inputs)) return equal->outputs;
 
   std::vector<Type> types = infer_results(op, input_types(inputs));
   if (op.as<Sizes>() == nullptr || types[0].value) {
@@ -105,7 +111,32 @@ Wires Graph::add(const Op& op, Wires inputs) {
     for (const Type& type : types) known.push_back(known_result(type));
     if (!is_impure_op(op) && std::ranges::count(known, Wire()) == 0) return known;
   }
-  return add_node(op, std::move(inputs), std::move(types));
+  return add_node(op, std::move(inputs), types);
+}
+
+Wires Graph::copy(const Node& foreign, Wires inputs) {
+  if (foreign.op.as<Literal>() != nullptr) return {add_literal(foreign.op, foreign.output().type())};
+  if (foreign.outputs.size() != 1 || !std::ranges::equal(inputs, foreign.inputs, are_typed_alike) ||
+      foreign.output().graph().makes_symbols(foreign)) {
+    return add(foreign.op, std::move(inputs));
+  }
+  if (const Node* equal = find_equal(foreign.op, inputs)) return equal->outputs;
+  Type type = foreign.output().type();
+  return add_node(foreign.op, std::move(inputs), {&type, 1});
+}
+
+bool Graph::makes_symbols(const Node& node) const {
+  return std::ranges::any_of(node.output().shape(), [&](const Dim& size) {
+    const std::optional<int> symbol = size.as_symbol();
+    return symbol && symbols_[*symbol].wire.producer() == &node;
+  });
+}
+
+const Node* Graph::find_equal(const Op& op, const Wires& inputs) const {
+  const auto [first, last] = nodes_by_inputs_.equal_range(hash_of(op, inputs));
+  const auto found = std::find_if(
+      first, last, [&](const auto& entry) { return entry.second->inputs == inputs && entry.second->op == op; });
+  return found != last ? found->second : nullptr;
 }
 
 Wire Graph::known_result(const Type& type) {
@@ -114,7 +145,7 @@ Wire Graph::known_result(const Type& type) {
   return add_sizes(type.dtype, shape_of(type.shape), *type.contents);
 }
 
-Wires Graph::add_node(const Op& op, Wires inputs, std::vector<Type> types) {
+Wires Graph::add_node(const Op& op, Wires inputs, std::span<Type> types) {
   Node& node = nodes_.emplace_back(Node{.op = op, .inputs = std::move(inputs), .origin = origin_, .id = node_count()});
   for (Type& type : types) node.outputs.push_back(add_edge(std::move(type), &node));
   node.is_constant = is_foldable(node);
@@ -136,11 +167,15 @@ Wire Graph::constant(const Tensor& tensor) {
 Wire Graph::constant(std::shared_ptr<const StoredTensor> stored) {
   const Literal literal{std::move(stored)};
   Type type = literal.infer(InferContext({}));
-  if (!type.value || type.dtype == DType::kString) return add_node(literal, {}, {type})[0];
+  // A small one gets elements of its own, so that it never reads its file again.
+  const Op op = type.value ? Literal{std::make_shared<StoredTensor>(*type.value)} : literal;
+  return add_literal(op, std::move(type));
+}
 
-  const Tensor& value = *type.value;
-  Wire& same = small_constants_[identity_of(value)];
-  if (!same) same = add_node(Literal{std::make_shared<StoredTensor>(value)}, {}, {type})[0];
+Wire Graph::add_literal(const Op& literal, Type type) {
+  if (!type.value || type.dtype == DType::kString) return add_node(literal, {}, {&type, 1})[0];
+  Wire& same = small_constants_[identity_of(*type.value)];
+  if (!same) same = add_node(literal, {}, {&type, 1})[0];
   return same;
 }
 
@@ -151,6 +186,11 @@ Wire Graph::sizes(const Dims& dims) { return add_sizes(DType::kInt64, {std::ssiz
 Wire Graph::size(const Dim& dim) { return add_sizes(DType::kInt64, {}, {dim}); }
 
 Wire Graph::add_sizes(DType dtype, const Shape& shape, const Dims& elements) {
+  if (all_constant(elements) && std::ssize(elements) <= kSmallTensor) {
+    std::vector<int64_t> values(elements.size());
+    std::ranges::transform(elements, values.begin(), &Dim::value);
+    return constant(tensor_of(dtype, shape, values));
+  }
   Sizes op{dtype, shape, {}, {}};
   Wires sources;
   std::vector<int> symbols;
@@ -177,7 +217,7 @@ Wire Graph::import_constant(Wire foreign) {
     Wires inputs;
     for (const Wire& input : node->inputs) inputs.push_back(input ? imported[input.id()] : Wire());
     origin_ = node->origin;
-    const Wires results = add(node->op, inputs);
+    const Wires results = copy(*node, inputs);
     for (size_t i = 0; i < results.size(); ++i) imported[node->outputs[i].id()] = results[i];
   }
   origin_ = own_origin;
@@ -191,6 +231,7 @@ void Graph::set_outputs(Wires outputs) {
 
 std::vector<const Node*> Graph::nodes() const {
   std::vector<const Node*> live;
+  live.reserve(nodes_.size());
   for (const Node& node : nodes_) {
     if (node.holds > 0) live.push_back(&node);
   }

@@ -98,6 +98,9 @@ class Graph {
   /// if the result is small and known, or `Sizes` if it follows from sizes alone.
   Wires add(const Op& op, Wires inputs);
 
+  /// The same for a node of another graph. Where the inputs have the types that they had there, so have the results.
+  Wires copy(const Node& foreign, Wires inputs);
+
   Wire constant(const Tensor& tensor);
   Wire constant(std::shared_ptr<const StoredTensor> stored);
   Wire scalar(DType dtype, double value);
@@ -131,7 +134,11 @@ class Graph {
 
  private:
   Wire add_edge(Type type, Node* producer);
-  Wires add_node(const Op& op, Wires inputs, std::vector<Type> types);
+  /// Whether the node has a result of a size that nothing before it has.
+  bool makes_symbols(const Node& node) const;
+  const Node* find_equal(const Op& op, const Wires& inputs) const;
+  Wires add_node(const Op& op, Wires inputs, std::span<Type> types);
+  Wire add_literal(const Op& literal, Type type);
   Wire add_sizes(DType dtype, const Shape& shape, const Dims& elements);
   /// A wire that needs no node of its own to have that type, if there can be one.
   Wire known_result(const Type& type);

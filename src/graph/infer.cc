@@ -74,12 +74,14 @@ void settle_contents(Type& type) {
 
 InputTypes input_types(const Wires& inputs) {
   InputTypes types;
+  types.reserve(inputs.size());
   for (const Wire& input : inputs) types.push_back(input ? &input.type() : nullptr);
   return types;
 }
 
 InputTypes input_types(const Node& node, std::span<const Type> edges) {
   InputTypes types;
+  types.reserve(node.inputs.size());
   for (const Wire& input : node.inputs) types.push_back(input ? &edges[input.id()] : nullptr);
   return types;
 }

@@ -39,11 +39,12 @@ Tensor RecipeRunner::temporary(DType dtype, const Shape& shape) {
   // Constants come largest first, so a block that is far too large now would only add to the peak.
   const auto is_free = [](const Block& block) { return block.memory.use_count() == 1; };
   const auto suits = [&](const Block& block) {
-    return block.bytes >= bytes && block.bytes <= std::max(8 * bytes, 16 * kSmallestBlock);
+    return block.bytes >= bytes && block.bytes <= std::max(3 * bytes, 16 * kSmallestBlock);
   };
   auto found = std::ranges::find_if(blocks_, [&](const Block& block) { return is_free(block) && suits(block); });
   if (found == blocks_.end()) {
     std::erase_if(blocks_, is_free);
+    if (const auto* budget = BudgetScope::current(); budget != nullptr && *budget) (*budget)->release_spares();
     found = blocks_.insert(blocks_.end(), {allocate(bytes), bytes});
   }
   return Tensor::wrap(dtype, found->memory.get(), shape, {}, found->memory);

@@ -105,6 +105,7 @@ class Rebuilder {
 
   Wires translated(const Wires& old) const {
     Wires wires;
+    wires.reserve(old.size());
     for (const Wire& wire : old) wires.push_back(wire ? wires_[wire.id()] : Wire());
     return wires;
   }
@@ -135,7 +136,7 @@ std::shared_ptr<const Graph> rebuild(const Graph& old, NodeTranslator translate)
 }
 
 std::shared_ptr<const Graph> rewrite(std::shared_ptr<const Graph> graph, std::span<const Rule> rules) {
-  const auto copy = [](const Node& old, const Wires& inputs, Graph& to) { return to.add(old.op, inputs); };
+  const auto copy = [](const Node& old, const Wires& inputs, Graph& to) { return to.copy(old, inputs); };
   for (int pass = 0; pass < kMostPasses; ++pass) {
     if (graph.use_count() == 1 && !has_match(*graph, rules)) break;
     Rebuilder rebuilder(*graph, rules);

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "nnrt/tensors.h"
+#include "nnrt/descriptions.h"
 #include "nnrt/translators.h"
 
 namespace runnel::nnrt {

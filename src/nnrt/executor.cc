@@ -5,9 +5,9 @@
 
 #include "neural_network_runtime/neural_network_runtime.h"
 #include "nnrt/compilation.h"
+#include "nnrt/descriptions.h"
 #include "nnrt/model.h"
 #include "nnrt/status.h"
-#include "nnrt/tensors.h"
 #include "runnel/error.hpp"
 
 using namespace runnel;        // NOLINT(google-build-using-namespace)

@@ -4,9 +4,10 @@
 #include <algorithm>
 
 #include "neural_network_runtime/neural_network_runtime.h"
+#include "nnrt/descriptions.h"
+#include "nnrt/devices.h"
 #include "nnrt/signature.h"
 #include "nnrt/status.h"
-#include "nnrt/tensors.h"
 
 using namespace runnel::nnrt;  // NOLINT(google-build-using-namespace)
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "nnrt/descriptions.h"
 #include "nnrt/signature.h"
 #include "nnrt/status.h"
-#include "nnrt/tensors.h"
 
 namespace runnel::nnrt {
 namespace {

@@ -1,7 +1,7 @@
 // The table of NNRt's operations.
 #include <algorithm>
 
-#include "nnrt/tensors.h"
+#include "nnrt/descriptions.h"
 #include "nnrt/translators.h"
 
 namespace runnel::nnrt {

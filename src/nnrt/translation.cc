@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "nnrt/tensors.h"
+#include "nnrt/descriptions.h"
 
 namespace runnel::nnrt {
 namespace {

@@ -5,6 +5,7 @@
 #include "base/elements.h"
 #include "graph/evaluate.h"
 #include "onnx/formulas.h"
+#include "onnx/schema.h"
 #include "onnx/scope.h"
 #include "onnx/tensor_reader.h"
 
@@ -87,18 +88,7 @@ Tensor Call::tensor(std::string_view attribute) const {
 DType Call::dtype(std::string_view attribute, DType fallback) const {
   if (!has(attribute) && fallback != DType::kUndefined) return fallback;
   if (has(attribute) && std::holds_alternative<std::string>(find(attribute)->value)) {
-    return choice<DType>(attribute, {{"FLOAT", DType::kFloat32},
-                                     {"FLOAT16", DType::kFloat16},
-                                     {"DOUBLE", DType::kFloat64},
-                                     {"BOOL", DType::kBool},
-                                     {"INT8", DType::kInt8},
-                                     {"INT16", DType::kInt16},
-                                     {"INT32", DType::kInt32},
-                                     {"INT64", DType::kInt64},
-                                     {"UINT8", DType::kUint8},
-                                     {"UINT16", DType::kUint16},
-                                     {"UINT32", DType::kUint32},
-                                     {"UINT64", DType::kUint64}});
+    return dtype_spelled(get<std::string>(attribute));
   }
   const int64_t number = get<int64_t>(attribute);
   return number == 0 && fallback != DType::kUndefined ? fallback : checked_dtype(number);

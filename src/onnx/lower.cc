@@ -1,5 +1,7 @@
 #include "onnx/lower.h"
 
+#include <algorithm>
+
 #include "onnx/custom_operators.h"
 #include "onnx/operator_table.h"
 #include "onnx/scope.h"
@@ -75,8 +77,12 @@ void warn_of_newer_versions(const SourceModel& model) {
 }  // namespace
 
 std::vector<std::string> unknown_operators(const SourceModel& model) {
+  bool are_all_known = true;  // Which is much quicker to see than which nodes are needed.
+  for_each_graph(model.graph, [&](const SourceGraph& graph) {
+    are_all_known &= std::ranges::all_of(graph.nodes, [](const NodePtr& node) { return is_known(*node); });
+  });
   std::vector<NodePtr> nodes;
-  find_unknown(model.graph, nodes);
+  if (!are_all_known) find_unknown(model.graph, nodes);
   if (nodes.empty()) return {};
   std::map<std::string, Type> types = types_around_unknown(model);
   const auto type_of = [&](const std::string& name) { return name.empty() ? "none" : to_string(types[name]); };

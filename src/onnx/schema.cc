@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <map>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -139,6 +140,16 @@ const Schema* find_schema(std::string_view name) {
   }();
   const auto found = kSchemas.find(name);
   return found != kSchemas.end() ? &found->second : nullptr;
+}
+
+DType dtype_spelled(std::string_view name) {
+  static const std::map<std::string_view, DType> kTypes = {
+      {"FLOAT", DType::kFloat32}, {"FLOAT16", DType::kFloat16}, {"DOUBLE", DType::kFloat64}, {"BOOL", DType::kBool},
+      {"INT8", DType::kInt8},     {"INT16", DType::kInt16},     {"INT32", DType::kInt32},    {"INT64", DType::kInt64},
+      {"UINT8", DType::kUint8},   {"UINT16", DType::kUint16},   {"UINT32", DType::kUint32},  {"UINT64", DType::kUint64},
+  };
+  if (!kTypes.contains(name)) fail(ErrorCode::kUnsupported, "the element type \"{}\" is unknown", name);
+  return kTypes.at(name);
 }
 
 int64_t conform(SourceNode& node) {

@@ -48,4 +48,7 @@ const Schema* find_schema(std::string_view name);
 /// for a list of one. Returns the oldest version of its domain that has all that it uses.
 int64_t conform(SourceNode& node);
 
+/// An element type by the name that it had at opset 1, such as "FLOAT".
+DType dtype_spelled(std::string_view name);
+
 }  // namespace runnel::onnx

@@ -66,6 +66,11 @@ class DependencyWalk {
     }
   }
 
+  void start_over() {
+    std::ranges::fill(states_, kUnseen);
+    order_.clear();
+  }
+
   /// The nodes visited, each after its producers.
   const std::vector<size_t>& order() const { return order_; }
 
@@ -117,16 +122,16 @@ std::vector<std::string> captured_names(const SourceNode& node) {
 }
 
 std::vector<NodePtr> needed_nodes(const SourceGraph& graph) {
-  DependencyWalk from_outputs(graph);
-  for (const TensorInfo& output : graph.outputs) from_outputs.visit(output.name);
-  std::vector<size_t> needed = from_outputs.order();
+  DependencyWalk walk(graph);
+  for (const TensorInfo& output : graph.outputs) walk.visit(output.name);
+  std::vector<size_t> needed = walk.order();
   std::ranges::sort(needed);
 
   // Starting from each in turn keeps the stored order wherever it is a valid one.
-  DependencyWalk in_order(graph);
-  for (const size_t index : needed) in_order.visit(index);
+  walk.start_over();
+  for (const size_t index : needed) walk.visit(index);
   std::vector<NodePtr> nodes;
-  for (const size_t index : in_order.order()) nodes.push_back(graph.nodes[index]);
+  for (const size_t index : walk.order()) nodes.push_back(graph.nodes[index]);
   return nodes;
 }
 

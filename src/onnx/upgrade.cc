@@ -1,6 +1,8 @@
 #include "onnx/upgrade.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "base/elements.h"
 #include "base/error.h"
@@ -9,7 +11,8 @@
 namespace runnel::onnx {
 namespace {
 
-constexpr int64_t kOldestOpset = 7;
+constexpr auto kBinaryOperators = std::to_array<std::string_view>(
+    {"Add", "And", "Div", "Equal", "Greater", "Less", "Mul", "Or", "Pow", "Sub", "Xor"});
 
 using AttributeData = decltype(Attribute::value);
 
@@ -59,6 +62,7 @@ class NodeUpgrade {
   void run() && {
     if (node_.domain.empty()) {
       refuse_dropped_forms();
+      if (opset_ < 7) restate_earliest_forms();
       restate_attributes();
       if (is("Upsample") || (is("Resize") && opset_ < 11)) restate_resize();
       move_attributes_to_inputs();
@@ -70,12 +74,60 @@ class NodeUpgrade {
  private:
   bool is(std::string_view op_type) const { return node_.op_type == op_type; }
 
+  [[noreturn]] void refuse() const {
+    fail(ErrorCode::kUnsupported, "node {} has no form at opset {}", node_, kBaseOpset);
+  }
+
   void refuse_dropped_forms() const {
     const bool trains =
         is("BatchNormalization") && opset_ < 14 && node_.outputs.size() > 1 && !node_.outputs[1].empty();
-    if (trains || (is("Scan") && opset_ < 9) || is("GroupNormalization")) {
-      fail(ErrorCode::kUnsupported, "node {} has no form at opset {}", node_, kBaseOpset);
+    const bool has_third_input = is("Tile") && node_.inputs.size() > 2;
+    const bool splits_by_input = is("Split") && opset_ < 2 && node_.inputs.size() > 1;
+    if (trains || has_third_input || splits_by_input || (is("Scan") && opset_ < 9) || is("GroupNormalization"))
+      refuse();
+  }
+
+  /// Up to opset 6.
+  void restate_earliest_forms() {
+    if (is("PRelu")) line_up_second_input(1);
+    if (std::ranges::count(kBinaryOperators, node_.op_type) != 0 && find(node_, "axis") != nullptr) {
+      line_up_second_input(value_or<int64_t>(node_, "axis", 0));
+      erase(node_, "axis");
     }
+    for (const char* name : {"broadcast", "consumed_inputs", "is_test", "output_sequence"}) erase(node_, name);
+
+    if (is("Pad")) rename(node_, "paddings", "pads");
+    if (is("Concat")) set(node_, "axis", value_or<int64_t>(node_, "axis", 1));
+    if (is("Cast") && opset_ < 6)
+      set(node_, "to", static_cast<int64_t>(dtype_spelled(value_or<std::string>(node_, "to", ""))));
+    if (node_.op_type.ends_with("LpPool") && opset_ < 2) restate_norm();
+    if (is("Selu") && opset_ < 6) {
+      set(node_, "alpha", value_or<double>(node_, "alpha", 1.6732F));
+      set(node_, "gamma", value_or<double>(node_, "gamma", 1.0507F));
+    }
+    if (is("Upsample") && find(node_, "width_scale") != nullptr) {
+      set(node_, "scales",
+          std::vector{1.0, 1.0, value_or(node_, "height_scale", 1.0), value_or(node_, "width_scale", 1.0)});
+      for (const char* name : {"height_scale", "width_scale"}) erase(node_, name);
+    }
+  }
+
+  /// It used to line up with the first from `axis` on, so it gets axes of size 1 for the rest.
+  void line_up_second_input(int64_t axis) {
+    std::string& second = node_.inputs.at(1);
+    const std::string own = add("Shape", {second});
+    const std::string rest = add("Shape", {node_.inputs[0]}, {{"start", axis}});
+    const std::string rank = add("Max", {add("Shape", {own}), add("Shape", {rest})});
+    const std::string ones = add_constant(Tensor::of(std::vector<int64_t>(kMaxRank, 1), {kMaxRank}));
+    const std::string padded = add("Concat", {own, ones}, {{"axis", int64_t{0}}});
+    second = add("Reshape", {second, add("Slice", {padded, add_constant(Tensor::zeros(DType::kInt64, {1})), rank})});
+  }
+
+  /// The exponent used to be a real number.
+  void restate_norm() {
+    const double exponent = value_or(node_, "p", 2.0);
+    if (exponent != std::round(exponent) || std::abs(exponent) > INT32_MAX) refuse();
+    set(node_, "p", static_cast<int64_t>(exponent));
   }
 
   void restate_attributes() {
@@ -161,9 +213,6 @@ SourceGraph upgraded(const SourceGraph& graph, int64_t opset) {
   if (opset >= kBaseOpset) return graph;
   SourceGraph result{graph.inputs, graph.outputs, graph.initializers};
   for (const NodePtr& stored : needed_nodes(graph)) {
-    if (stored->domain.empty() && opset < kOldestOpset) {
-      fail(ErrorCode::kUnsupported, "the model has opset {}, but must have {} or later", opset, kOldestOpset);
-    }
     SourceNode node = *stored;
     for (Attribute& attribute : node.attributes) {
       if (auto* inner = std::get_if<GraphPtr>(&attribute.value)) {

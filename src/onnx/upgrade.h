@@ -5,8 +5,8 @@
 
 namespace runnel::onnx {
 
-/// What the outputs of `graph` need, with the meaning that it has at `opset`. Opsets before 7 are an error, as are the
-/// few forms of later ones that the standard has dropped.
+/// What the outputs of `graph` need, with the meaning that it has at `opset`. The few forms that the standard has
+/// dropped are an error.
 SourceGraph upgraded(const SourceGraph& graph, int64_t opset);
 
 }  // namespace runnel::onnx

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "base/elements.h"
 
@@ -48,6 +49,7 @@ Type Reshape::infer(const InferContext& c) const {
   const Dims given = c.integers(1);
   require(std::ranges::count(given, Dim(-1)) <= 1, "the new shape {} has more than one -1", given);
   Dims shape;
+  shape.reserve(given.size());
   Dim stated = 1;
   for (const Dim& size : given) {
     shape.push_back(reshaped_size(size, static_cast<int>(shape.size()), x, zero_copies));
@@ -67,8 +69,9 @@ std::optional<Layout> Reshape::view(const InferContext& /*c*/, const Layout& inp
 
 Type Transpose::infer(const InferContext& c) const {
   const Type& x = c.tensor(0);
-  require(std::ranges::is_permutation(order, identity_order(x.rank())), "[{}] is not an order of {} axes", join(order),
-          x.rank());
+  if (!std::ranges::is_permutation(order, std::views::iota(0, x.rank()))) {
+    fail(ErrorCode::kInvalidArgument, "[{}] is not an order of {} axes", join(order), x.rank());
+  }
   return Type::tensor(x.dtype, permuted(x.shape, order));
 }
 
@@ -147,9 +150,10 @@ Wire squeeze(Wire x, const Axes& axes) {
 Wire with_rank(Wire x, int rank) { return unsqueeze(x, identity_order(std::max(0, rank - x.rank()))); }
 
 Wire transpose(Wire x, const Axes& order) {
-  Axes checked;
-  for (const int axis : order) checked.push_back(checked_axis(axis, x.rank()));
-  return checked == identity_order(x.rank()) ? x : emit(Transpose{checked}, {x});
+  Axes checked = order;
+  for (int& axis : checked) axis = checked_axis(axis, x.rank());
+  const bool is_identity = std::ranges::equal(checked, std::views::iota(0, x.rank()));
+  return is_identity ? x : emit(Transpose{std::move(checked)}, {x});
 }
 
 Wire move_axis(Wire x, int from, int to) {
@@ -184,7 +188,9 @@ Axes checked_axes(const Axes& axes, int rank) {
   Axes checked;
   for (const int axis : axes) checked.push_back(checked_axis(axis, rank));
   std::ranges::sort(checked);
-  require(std::ranges::adjacent_find(checked) == checked.end(), "the axes [{}] name one twice", join(axes));
+  if (std::ranges::adjacent_find(checked) != checked.end()) {
+    fail(ErrorCode::kInvalidArgument, "the axes [{}] name one twice", join(axes));
+  }
   return checked;
 }
 

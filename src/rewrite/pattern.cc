@@ -25,13 +25,16 @@ Pattern::Pattern(Test test, std::vector<Pattern> operands)
 Pattern::Pattern(double value)
     : Pattern([value](Wire wire) {
         constexpr double kTolerance = 2e-6;
-        const float as_half = narrow_float_values(DType::kFloat16)[encode_narrow_float(DType::kFloat16, value)];
-        return wire.scalar() &&
-               (std::abs(*wire.scalar() - value) <= kTolerance * std::abs(value) || wire.scalar() == as_half);
+        const std::optional<double> found = wire.scalar();
+        if (!found) return false;
+        const uint16_t as_half = encode_narrow_float(DType::kFloat16, value);
+        return std::abs(*found - value) <= kTolerance * std::abs(value) ||
+               *found == decode_narrow_float(DType::kFloat16, as_half);
       }) {}
 
 Pattern Pattern::any_of(std::vector<Pattern> alternatives) {
   Pattern pattern;
+  pattern.ends_in_binary_ = std::ranges::all_of(alternatives, &Pattern::ends_in_binary_);
   pattern.term_ = std::make_shared<Term>(Term{nullptr, {}, std::move(alternatives)});
   return pattern;
 }
@@ -72,6 +75,7 @@ bool Match::match_operands(std::span<const Pattern> patterns, std::span<const Wi
 
 Rule rule(std::string_view name, Pattern pattern, std::function<Wire(const Match&)> replace) {
   return {name, [pattern = std::move(pattern), replace = std::move(replace)](const Node& node) {
+            if (!pattern.may_end_in(node.op)) return Wire();
             const Match match(pattern, node.output());
             const Wire replacement = match ? replace(match) : Wire();
             // A scalar in the formula may have had axes of its own.
@@ -88,7 +92,9 @@ Pattern unary(UnaryKind kind, const Pattern& x) {
 }
 
 Pattern binary(BinaryKind kind, const Pattern& a, const Pattern& b) {
-  return Pattern([kind](Wire wire) { return is_result_of(wire, kind); }, {a, b});
+  Pattern pattern([kind](Wire wire) { return is_result_of(wire, kind); }, {a, b});
+  pattern.ends_in_binary_ = true;
+  return pattern;
 }
 
 Pattern scaled(const Pattern& x, double factor) { return Pattern::any_of({x * factor, x / (1 / factor)}); }

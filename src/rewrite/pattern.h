@@ -24,10 +24,15 @@ class Pattern {
 
   static Pattern any_of(std::vector<Pattern> alternatives);
 
+  /// Looks at the operator alone, which turns most nodes away at almost no cost.
+  bool may_end_in(const Op& op) const { return !ends_in_binary_ || op.as<Binary>() != nullptr; }
+
  private:
   friend class Match;
+  friend Pattern binary(BinaryKind kind, const Pattern& a, const Pattern& b);
   struct Term;
   std::shared_ptr<const Term> term_;
+  bool ends_in_binary_ = false;
 };
 
 class Match {

@@ -1,4 +1,3 @@
-require_header(DLPACK_INCLUDE_DIR dlpack/dlpack.h libdlpack-dev)
 require_header(JSON_INCLUDE_DIR nlohmann/json.hpp nlohmann-json3-dev)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)

@@ -1,11 +1,9 @@
 // What code that TVM has compiled passes to and from its host.
 #pragma once
 
-#include <dlpack/dlpack.h>
-
 #include <cstdint>
 
-#include "runnel/tensor.hpp"
+#include "base/dl_tensor.h"
 
 namespace runnel::tvm {
 
@@ -32,14 +30,10 @@ enum TypeCode : int {  // NOLINT(performance-enum-size): arrays of these are pas
 using PackedFunction = int (*)(Argument* arguments, TypeCode* codes, int count, Argument* result, TypeCode* result_code,
                                void* resource);
 
-/// A type that TVM or Runnel lacks is an error.
-DType from_dlpack(DLDataType type);
-DLDataType to_dlpack(DType dtype);
-
 /// Borrows the elements, which must be in host memory.
 Tensor from_dlpack(const DLTensor& tensor);
 
-/// Describes a dense tensor, and points into its shape.
+/// Describes a dense tensor as TVM does, and points into its shape.
 DLTensor to_dlpack(const Tensor& tensor);
 
 }  // namespace runnel::tvm

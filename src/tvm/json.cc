@@ -17,7 +17,7 @@ const Json& list_by_entry(const Json& graph, const char* name) { return graph.at
 DType parse_dtype(const std::string& name) {
   const std::optional<DType> dtype = dtype_named(name == "uint1" ? "bool" : name);
   if (!dtype) fail(ErrorCode::kUnsupported, "the element type \"{}\" is unknown", name);
-  return from_dlpack(to_dlpack(*dtype));  // Runnel has types that TVM lacks.
+  return dtype_of(dl_type_of(*dtype));  // Runnel has types that TVM lacks.
 }
 
 class GraphParser {

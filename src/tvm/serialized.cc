@@ -46,7 +46,7 @@ class Reader {
     require(read() == kTensorMark, "a tensor does not start as one");
     take(sizeof(uint64_t) + sizeof(DLDevice));  // Reserved, and always the CPU.
     const auto rank = read<uint32_t>();
-    const DType dtype = from_dlpack(read<DLDataType>());
+    const DType dtype = dtype_of(read<DLDataType>());
     Shape shape;
     for (uint32_t axis = 0; axis < rank; ++axis) shape.push_back(read<int64_t>());
     return {dtype, shape, take(read())};

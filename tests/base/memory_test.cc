@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "support/errors.h"
@@ -49,6 +51,23 @@ TEST(MemoryBudget, KeepsTheBlocksOfEachStageOfARun) {
       budget.give_back(block);
     }
   }
+}
+
+TEST(MemoryBudget, KeepsNoMoreSparesThanItMay) {
+  MemoryBudget budget(0, /*most_spare_bytes=*/kLarge);
+  const auto is_marked = [](MemoryBudget::Block block) { return static_cast<char*>(block.memory)[kLarge / 2] == 'x'; };
+  std::array blocks = {budget.take(kLarge), budget.take(kLarge)};
+  for (const MemoryBudget::Block& block : blocks) std::memset(block.memory, 'x', block.bytes);
+  for (const MemoryBudget::Block& block : blocks) budget.give_back(block);
+  blocks = {budget.take(kLarge), budget.take(kLarge)};
+  EXPECT_EQ(std::ranges::count_if(blocks, is_marked), 1);
+  for (const MemoryBudget::Block& block : blocks) budget.give_back(block);
+}
+
+TEST(Buffer, TakesNoMoreThanItNeedsWhereMemoryIsLimited) {
+  const auto budget = std::make_shared<MemoryBudget>(3 * kLarge);
+  const BudgetScope scope(&budget);
+  EXPECT_NE(Buffer().reserve(3 * kLarge), nullptr);
 }
 
 TEST(Buffer, NeverHoldsTheOldAndTheNewMemoryTogether) {

@@ -41,6 +41,28 @@ TEST(Graph, MergesEqualNodesAndSmallConstants) {
   EXPECT_FALSE(unary(UnaryKind::kClamp, x, 0, 1) == unary(UnaryKind::kClamp, x, 0, 2));
 }
 
+TEST(Graph, InfersACopyAgainWhereItsInputsDiffer) {
+  Example e;
+  const Wire negated = -e.input({3});
+  Graph other;
+  for (const int64_t size : {3, 5}) {
+    const Wire x = other.add_input(Type::tensor(DType::kFloat32, {size}));
+    const Wire copy = other.copy(*negated.producer(), {x})[0];
+    EXPECT_EQ(copy.dim(0).value(), size);
+    EXPECT_TRUE(copy == -x);
+  }
+}
+
+TEST(Graph, GivesACopyNewSymbolsOfItsOwn) {
+  Graph first;
+  Graph second;
+  const Type flags = Type::tensor(DType::kBool, {4});
+  const Wire found = emit(NonZero{}, {first.add_input(flags)});
+  const Wire unrelated = second.add_input(Type::tensor(DType::kFloat32, {Dim::unknown()}));
+  const Wire copy = second.copy(*found.producer(), {second.add_input(flags)})[0];
+  EXPECT_FALSE(product(copy.shape()) == unrelated.dim(0));
+}
+
 TEST(Graph, KeepsOnlyNodesThatAnOutputNeeds) {
   Example e;
   const Wire x = e.input({3});

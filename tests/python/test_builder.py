@@ -213,7 +213,21 @@ def test_one_model_called_twice(check):
     check(builder, {"a": f32([5, 7])}, f32([10, 14]))
 
 
+CHANNELS = "c = Constant<value = float[2] {0.5, -2}>()"
 OLD_NODES = [
+    (1, "y = Selu<consumed_inputs = [0]>(x)"),
+    (1, "d = Cast<to = 'DOUBLE'>(x) c = Concat(d, d) y = Cast<to = 'FLOAT'>(c)"),
+    (1, "p = Pad<paddings = [0, 0, 1, 0, 0, 0, 0, 2]>(x) y = Reshape<shape = [0, -1]>(p)"),
+    (1, "y = LpPool<kernel_shape = [2, 2], p = 3.0>(x)"),
+    (1, "y = Upsample<height_scale = 2.0, width_scale = 1.5>(x)"),
+    (6, f"{CHANNELS} y = Mul<broadcast = 1, axis = 1>(x, c)"),
+    (6, "r = ReduceSum<axes = [0, 3], keepdims = 0>(x) y = Sub<broadcast = 1, axis = 1>(x, r)"),
+    (6, f"{CHANNELS} y = PRelu(x, c)"),
+    (6, f"{CHANNELS} v = Abs(c) n = BatchNormalization<is_test = 1>(x, c, c, c, v) y = Dropout<is_test = 1>(n)"),
+    (
+        6,
+        "f = Flatten<axis = 2>(x) s = Constant<value = float[2] {1, 2}>() y = Gemm<broadcast = 1, transB = 1>(f, f, s)",
+    ),
     (7, "y = Upsample<scales = [1.0, 1.0, 2.0, 1.5]>(x)"),
     (7, "s = Constant<value = float[2] {1, 2}>() y = BatchNormalization<spatial = 1>(x, s, s, s, s)"),
     (9, "s = Constant<value = float[4] {1, 1, 2, 2}>() y = Upsample<mode = 'linear'>(x, s)"),
@@ -253,9 +267,9 @@ def test_a_model_of_an_older_opset_keeps_its_meaning(check, opset, nodes):
     check(builder, {"x": x}, model.run(x)["y"])
 
 
-def test_the_oldest_opsets_are_refused():
-    with pytest.raises(UnsupportedError, match="opset 6"):
-        runnel.Builder().call(old_model(6, "y = Selu(x)"), normal(1, 2, 4, 4))
+def test_a_form_that_the_standard_has_dropped_is_refused():
+    with pytest.raises(UnsupportedError, match="no form at opset 21"):
+        runnel.Builder().call(old_model(1, "y = LpPool<kernel_shape = [2, 2], p = 1.5>(x)"), normal(1, 2, 4, 4))
 
 
 def wrapped(path):

@@ -228,6 +228,27 @@ def test_positions_casts_and_numbers():
             convert(x)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64", "float32", "float64"])
+@pytest.mark.parametrize("length", [64, 255, 256, 257, 1000])
+def test_the_first_extreme_of_a_long_row_is_found_wherever_it_lies(dtype, length):
+    rows = np.eye(length, dtype=dtype) + np.eye(length, k=61, dtype=dtype)
+    assert_same(runnel.constant(rows).argmax(1), np.arange(length))
+    assert_same(runnel.constant(1 - rows).argmin(1), np.arange(length))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "int64"])
+def test_large_operands_may_have_any_strides(dtype):
+    array = np.random.default_rng(0).integers(0, 50, (70, 3, 130)).astype(dtype)
+    for view in (array.T, array[::-1, :, ::2], array[:, 1], np.broadcast_to(array[0, 0], (9, 130))):
+        assert_same(runnel.constant(view) + 1, view + 1)
+
+
+def test_results_that_are_kept_never_share_the_memory_of_later_ones():
+    x = runnel.ones((512, 512))
+    kept = [(x * number + 1).numpy()[::-1] for number in range(5)]
+    assert [(each.min(), each.max()) for each in kept] == [(number, number) for number in range(1, 6)]
+
+
 def test_printing():
     text = "Tensor([[0, 1],\n        [2, 3]], shape=(2, 2), dtype=int32, name='grid')"
     assert repr(runnel.arange((2, 2), name="grid")) == text

@@ -5,6 +5,7 @@
 #include "api/arrays/operation.h"
 #include "api/devices.h"
 #include "base/cpu_limits.h"
+#include "cpu/device.h"
 #include "graph/infer.h"
 #include "onnx/operator_table.h"
 #include "onnx/scope.h"
@@ -15,6 +16,9 @@ namespace {
 constexpr size_t kMostPlans = 1024;
 /// An operation on more elements than this may need large buffers, which are not kept.
 constexpr int64_t kMostElementsOfKeptBuffers = 1 << 14;
+/// Each thread keeps this much of its freed results for the next ones, since fresh pages cost more than most
+/// arithmetic.
+constexpr size_t kMostSpareBytes = 64 << 20;
 
 int thread_count() {
   static const int kCount = default_thread_count().count;
@@ -102,6 +106,12 @@ std::optional<std::vector<const Node*>> chain_of_views(const Graph& graph) {
   return wire.type().is_concrete() ? std::optional(chain) : std::nullopt;
 }
 
+/// What a large operation counts its memory against. Within a model's run, that remains the model's budget.
+const std::shared_ptr<MemoryBudget>* recycling_budget() {
+  thread_local const auto kBudget = std::make_shared<MemoryBudget>(0, kMostSpareBytes);
+  return BudgetScope::current() != nullptr ? BudgetScope::current() : &kBudget;
+}
+
 class EagerPlan {
  public:
   explicit EagerPlan(const Operation& operation) : graph_(lower(operation)), views_(chain_of_views(*graph_)) {}
@@ -119,8 +129,12 @@ class EagerPlan {
     if (!executable_) executable_ = processor().compile(graph_);
     // Held here for the run, so that one that fails leaves nothing of the operands behind.
     Buffers buffers = std::exchange(buffers_, {});
-    if (!buffers.execution) buffers.execution = executable_->start();
-    for (const size_t position : fed_) buffers.inputs.push_back(as_input(operation.input(position)->value()));
+    std::optional<BudgetScope> recycling;
+    if (!buffers.execution) {
+      recycling.emplace(recycling_budget());
+      buffers.execution = executable_->start();
+    }
+    for (const size_t position : fed_) buffers.inputs.push_back(as_input(operation.input(position)->value(), context));
     buffers.outputs.resize(graph_->outputs().size());
     buffers.execution->run(buffers.inputs, buffers.outputs, context);
 
@@ -154,7 +168,7 @@ class EagerPlan {
         continue;
       }
       fed_.push_back(i);
-      bindings.emplace_back(node.inputs[i], graph->add_input(Type::of(as_input(input->value())), node.inputs[i]));
+      bindings.emplace_back(node.inputs[i], graph->add_input(type_of_input(input->value()), node.inputs[i]));
     }
     onnx::SourceGraph source;
     for (std::string& name : node.outputs) {
@@ -176,12 +190,19 @@ class EagerPlan {
     return view_of(input, *layout);
   }
 
-  static Value as_input(const Value& value) {
+  static Type type_of_input(const Value& value) {
+    if (!value.is_tensor() || value.tensor().size() <= kSmallTensor) return Type::of(value.clone());
+    return Type::tensor(value.dtype(), dims_of(value.shape()));
+  }
+
+  static Value as_input(const Value& value, RunContext& context) {
     if (!value.is_tensor()) return value.clone();
     const Tensor& tensor = value.tensor();
     const size_t alignment = std::min<size_t>(element_size(tensor.dtype()), 8);
     const bool is_aligned = (reinterpret_cast<uintptr_t>(tensor.data()) & (alignment - 1)) == 0;
-    return tensor.is_dense() && is_aligned && tensor.space() == MemorySpace{} ? value : value.clone();
+    if (!is_aligned || tensor.space() != MemorySpace{}) return value.clone();
+    if (tensor.is_dense()) return value;
+    return tensor.size() > kSmallTensor ? cpu::dense_copy(tensor, context) : tensor.clone();
   }
 
   static int64_t element_count(std::span<const Value> values) {

@@ -101,7 +101,10 @@ Array floor_divide(const Operand& a, const Operand& b) {
   const DType dtype = dividend.dtype();
   Array quotient = dividend / divisor;
   if (family_of(dtype) == TypeFamily::kUnsigned) return quotient;
-  if (is_integer(dtype)) return quotient - falls_short(dividend - quotient * divisor, divisor).astype(dtype);
+  if (is_integer(dtype)) {
+    const Array is_exact = quotient * divisor == dividend;
+    return quotient - (~is_exact & ((dividend < 0) ^ (divisor < 0))).astype(dtype);
+  }
   // The floor of the rounded quotient would make 1 // 0.1 ten, which is one too many.
   const Array remainder = dividend % divisor;
   const Array whole = op("Round", {(dividend - remainder) / divisor}) - falls_short(remainder, divisor).astype(dtype);

@@ -26,21 +26,13 @@ int64_t count_nonzero(const float* values, int64_t count) { return count - std::
 class Balancer {
  public:
   Balancer(const Kernels& kernels, const Panels& panels, float* packed, FunctionRef<Rows(int64_t)> weights_of)
-      : kernels_(kernels),
-        panels_(panels),
-        weights_of_(weights_of),
-        balance_(panels, packed),
-        temporary_(panels.depth() * panels.width_of(0)) {}
+      : kernels_(kernels.balance), panels_(panels), weights_of_(weights_of), balance_(panels, packed) {}
 
   void run() {
     find_row_factors();
     if (!find_column_scales()) return;
     *balance_.is_balanced = 1;
-    for_each_panel([&](Rows weights, int64_t column) {
-      apply(Opcode::kMultiply, weights, by_row(), weights);
-      apply(Opcode::kMultiply, weights, by_column(column), weights);
-      sum_pairs(weights, column);
-    });
+    for_each_panel([&](const Panel& panel, int64_t column) { scale(panel, column); });
     for (int64_t block = 0; block < panels_.blocks(); ++block) {
       for (int64_t k = panels_.depth_of(block).begin; k + 3 <= panels_.depth_of(block).end; k += 3) {
         balance_.pair_factors[k] = balance_.factors[k + 1];
@@ -49,45 +41,32 @@ class Balancer {
   }
 
  private:
-  static constexpr auto kSum = static_cast<size_t>(Reduction::kSum);
+  using Panel = BalanceKernels::Panel;
 
-  void for_each_panel(FunctionRef<void(Rows weights, int64_t first_column)> visit) const {
-    for (int64_t panel = 0; panel < panels_.count(); ++panel)
-      visit(weights_of_(panel), panels_.columns_of(panel).begin);
+  void for_each_panel(FunctionRef<void(const Panel& panel, int64_t first_column)> visit) const {
+    for (int64_t panel = 0; panel < panels_.count(); ++panel) {
+      const int64_t first = panels_.columns_of(panel).begin;
+      visit({weights_of_(panel), panels_.depth(), balance_.inverse_factors, balance_.inverse_scales + first}, first);
+    }
   }
 
-  Extent extent_of(ConstRows weights) const { return {panels_.depth(), weights.stride}; }
-  Rows temporary(ConstRows weights) { return {temporary_.data(), weights.stride}; }
-  Operand by_row() const { return {{balance_.inverse_factors, 1}, /*is_splat=*/true}; }
-  Operand by_column(int64_t first) const { return {{balance_.inverse_scales + first, 0}}; }
-
-  void apply(Opcode opcode, ConstRows a, Operand b, Rows result) const {
-    kernels_.apply(opcode, {{a}, b, result, extent_of(a)});
-  }
-
-  /// The magnitudes of a panel's weights, under the row factors if there are any yet, and column scales that suit
-  /// those.
-  Rows even_out_columns(ConstRows weights, int64_t first) {
-    const Rows sizes = temporary(weights);
-    if (has_factors_) apply(Opcode::kMultiply, weights, by_row(), sizes);
-    apply(Opcode::kAbs, has_factors_ ? ConstRows(sizes) : weights, {}, sizes);
-    kernels_.reduce_columns[kSum](sizes, extent_of(sizes), 1 / static_cast<float>(live_rows_), balance_.scales + first);
-    for (int64_t column = first; column < first + sizes.stride; ++column) {
-      balance_.scales[column] = typical_size(balance_.scales[column]);
+  /// Finds the column scales that suit the row factors so far.
+  void even_out_columns(const Panel& panel, int64_t first) const {
+    kernels_.sum_columns(panel, balance_.scales + first);
+    for (int64_t column = first; column < first + panel.weights.stride; ++column) {
+      balance_.scales[column] = typical_size(balance_.scales[column] / static_cast<float>(live_rows_));
       balance_.inverse_scales[column] = inverse_or_zero(balance_.scales[column]);
     }
-    apply(Opcode::kMultiply, sizes, by_column(first), sizes);
-    return sizes;
   }
 
   int64_t live_columns() const { return count_nonzero(balance_.scales, panels_.padded_columns()); }
 
   void find_row_factors() {
     std::vector<float> totals(panels_.depth());
-    std::vector<float> sums(panels_.depth());
-    for_each_panel([&](Rows weights, int64_t column) {
-      kernels_.reduce_rows[kSum](even_out_columns(weights, column), extent_of(weights), 1, sums.data());
-      std::ranges::transform(totals, sums, totals.begin(), std::plus());
+    std::fill_n(balance_.inverse_factors, panels_.depth(), 1);
+    for_each_panel([&](const Panel& panel, int64_t column) {
+      even_out_columns(panel, column);
+      kernels_.add_row_sums(panel, totals.data());
     });
     const auto columns = static_cast<float>(std::max<int64_t>(live_columns(), 1));
     for (int64_t k = 0; k < panels_.depth(); ++k) {
@@ -96,7 +75,6 @@ class Balancer {
       balance_.factors[k] = sign * typical_size(totals[k] / columns);
       balance_.inverse_factors[k] = inverse_or_zero(balance_.factors[k]);
     }
-    has_factors_ = true;
     live_rows_ = std::max<int64_t>(count_nonzero(balance_.factors, panels_.depth()), 1);
   }
 
@@ -106,14 +84,10 @@ class Balancer {
     constexpr float kSmall = 1.0F / 32;
     constexpr double kLeastShare = 0.8;
     constexpr float kLargestScale = 1e15F;
-    double large = 0;  // Weights below kSmall count in proportion.
-    for_each_panel([&](Rows weights, int64_t column) {
-      const Rows sizes = even_out_columns(weights, column);
-      const Extent all{1, panels_.depth() * sizes.stride};
-      kernels_.apply(Opcode::kHardSigmoid, {{sizes}, {}, sizes, all, 1 / kSmall, 0});
-      float total = 0;
-      kernels_.reduce_rows[kSum](sizes, all, 1, &total);
-      large += total;
+    double large = 0;
+    for_each_panel([&](const Panel& panel, int64_t column) {
+      even_out_columns(panel, column);
+      large += kernels_.count_large(panel, kSmall);
     });
     const auto is_moderate = [](float scale) { return std::abs(scale) < kLargestScale; };
     return large > kLeastShare * static_cast<double>(live_rows_ * live_columns()) &&
@@ -121,22 +95,19 @@ class Balancer {
            std::all_of(balance_.scales, balance_.inverse_scales, is_moderate);
   }
 
-  void sum_pairs(ConstRows weights, int64_t column) {
+  void scale(const Panel& panel, int64_t column) const {
     for (int64_t block = 0; block < panels_.blocks(); ++block) {
       const Range depth = panels_.depth_of(block);
-      const Extent triples{depth.size() / 3, weights.stride};
-      const ConstRows firsts{weights.row(depth.begin), 3 * weights.stride};
-      kernels_.apply(Opcode::kMultiply, {{firsts}, {firsts.from(0, weights.stride)}, temporary(weights), triples});
-      kernels_.reduce_columns[kSum](temporary(weights), triples, 1, balance_.pair_sums.row(block) + column);
+      const Panel part{panel.weights.from(depth.begin), depth.size(), panel.row_factors + depth.begin,
+                       panel.column_factors};
+      kernels_.scale_and_sum_pairs(part, balance_.pair_sums.row(block) + column);
     }
   }
 
-  const Kernels& kernels_;
+  const BalanceKernels& kernels_;
   const Panels& panels_;
   FunctionRef<Rows(int64_t)> weights_of_;
   Balance<float> balance_;
-  std::vector<float> temporary_;  // Room for one panel.
-  bool has_factors_ = false;
   int64_t live_rows_ = panels_.depth();
 };
 

@@ -7,11 +7,18 @@ namespace runnel::cpu {
 namespace {
 
 void pack_plain(const Kernels& kernels, StridedMatrix matrix, const Panels& panels, float* packed) {
-  for_each_panel(panels, packed, [&](Rows to, int64_t first) {
-    const int64_t columns = std::min(to.stride, panels.columns() - first);
-    if (columns != to.stride) std::fill_n(to.data, panels.depth() * to.stride, 0);
-    copy_matrix(kernels, matrix.from_column(first), to, {panels.depth(), columns});
-  });
+  if (panels.columns() != panels.padded_columns()) {
+    std::fill(packed + panels.offset_of(panels.count() - 1), packed + panels.body_size(), 0);
+  }
+  // Long rows are read along, a few at a time, since walking down one panel would defeat the prefetcher.
+  constexpr int64_t kFewPanels = 4;
+  const int64_t band = matrix.column_stride == 1 && panels.count() > kFewPanels ? 8 : panels.depth();
+  for (int64_t row = 0; row < panels.depth(); row += band) {
+    for_each_panel(panels, packed, [&](Rows to, int64_t first) {
+      const Extent part{std::min(band, panels.depth() - row), std::min(to.stride, panels.columns() - first)};
+      copy_matrix(kernels, matrix.from_row(row).from_column(first), to.from(row), part);
+    });
+  }
 }
 
 void unpack_plain(const Panels& panels, const float* packed, float* matrix) {

@@ -201,6 +201,25 @@ struct WinogradKernels {
   void (*transform_output)(const WinogradTile&);
 };
 
+/// The passes over a panel of weights that make it fit for the paired kernel.
+struct BalanceKernels {
+  /// [depth, width], in whole vectors. A weight counts times the factors of its row and its column.
+  struct Panel {
+    Rows weights;
+    int64_t depth;
+    const float* row_factors;
+    const float* column_factors;
+  };
+
+  /// Of the magnitudes, under the factors of the other axis alone. Those of the rows are added to `sums`.
+  void (*sum_columns)(const Panel& panel, float* sums);
+  void (*add_row_sums)(const Panel& panel, float* sums);
+  /// The number of weights of at least that magnitude. Smaller ones count in proportion.
+  float (*count_large)(const Panel& panel, float magnitude);
+  /// Applies the factors, and for each column sums the products of the first two rows of each whole triple.
+  void (*scale_and_sum_pairs)(const Panel& panel, float* sums);
+};
+
 struct Kernels {
   static constexpr int kPairedVectors = 2;
 
@@ -217,6 +236,7 @@ struct Kernels {
   /// For panels of up to kPairedVectors. Null where the instruction set has no processors on which it pays.
   void (*multiply_paired)(const PanelProduct&);
   void (*balance_rows)(const BalanceRows&);
+  BalanceKernels balance;
   /// For processors that do not pair products, and for those that do. Null where floats would be as fast.
   std::array<Int16Kernels, 2> int16;
   /// For float16, bfloat16, and codes of 8 and 4 bits. Null where the processor cannot convert.
@@ -287,6 +307,7 @@ const Kernels& kernels_for(Isa isa);
 
 // The families, one to a file.
 void add_attention_kernels(Isa isa, Kernels& kernels);
+void add_balance_kernels(Isa isa, Kernels& kernels);
 void add_code_kernels(Isa isa, Kernels& kernels);
 void add_code_product_kernels(Isa isa, Kernels& kernels);
 void add_conversion_kernels(Isa isa, Kernels& kernels);

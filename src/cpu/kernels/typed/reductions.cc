@@ -175,43 +175,46 @@ struct Searcher {
     }
   }
 
-  /// Reads four stretches side by side, which may overlap, so that few steps wait for the last.
+  static constexpr int64_t kCount = kLanesOf<Element>;
+  static constexpr int64_t kChunk = 4 * kCount;  // So that few steps wait for the last.
+
   static HWY_INLINE Key best_of(const Element* row, int64_t count, Key flip) {
-    const int64_t stretch = std::min(count, round_up(ceil_div(count, 4), kLanesOf<Element>));
-    const auto at = [=](int part, int64_t i)
-                        RUNNEL_INLINE { return key(row[std::min(part * stretch, count - stretch) + i], flip); };
     Key best = kLeast;
-    for (int64_t i = 0; i < stretch; ++i) {
-      best = greater(best, greater(greater(at(0, i), at(1, i)), greater(at(2, i), at(3, i))));
-    }
+    for (int64_t i = 0; i < count; ++i) best = greater(best, key(row[i], flip));
     return best;
   }
 
-  /// Of a key that is there.
-  static HWY_INLINE int64_t first_place(const Element* row, int64_t count, Key flip, Key wanted) {
-    constexpr Key kChunk = 64;
-    int64_t first = 0;
-    for (; first + kChunk <= count; first += kChunk) {
-      Key place = kChunk;
-      RUNNEL_KEEP_LOOP for (Key i = 0; i < kChunk; ++i) place =
-          lesser(place, key(row[first + i], flip) == wanted ? i : kChunk);
-      if (place < kChunk) return first + place;
-    }
-    while (first < count - 1 && key(row[first], flip) != wanted) ++first;
-    return first;
+  /// Of a key that is among the first `count`, which are no more than a chunk.
+  static HWY_INLINE int64_t first_place(const Element* row, Key count, Key flip, Key wanted) {
+    Key place = count;
+    RUNNEL_KEEP_LOOP for (Key i = 0; i < count; ++i) place = lesser(place, key(row[i], flip) == wanted ? i : count);
+    return place;
   }
 
-  /// Finds the first block that holds the best key, and then the place in that block.
+  /// Each lane notes the first chunk that has its best key, so that only one chunk is read again. The last chunk
+  /// overlaps the one before.
   static HWY_INLINE int64_t in_row(const Element* row, int64_t count, Key flip) {
-    constexpr int64_t kBlock = 2048;
-    Key best = kLeast;
-    int64_t start = 0;
-    for (int64_t first = 0; first < count; first += kBlock) {
-      const Key most = best_of(row + first, std::min(kBlock, count - first), flip);
-      if (most > best) start = first;
-      best = greater(best, most);
+    if (count < kChunk) return first_place(row, static_cast<Key>(count), flip, best_of(row, count, flip));
+    const auto start_of = [=](Key chunk) RUNNEL_INLINE { return std::min(chunk * kChunk, count - kChunk); };
+    std::array<Key, kCount> best;
+    std::array<Key, kCount> chunks{};
+    best.fill(kLeast);
+    for (Key chunk = 0; chunk * kChunk < count; ++chunk) {
+      const Element* first = row + start_of(chunk);
+      RUNNEL_KEEP_LOOP for (int64_t i = 0; i < kCount; ++i) {
+        const auto at = [=](int part) RUNNEL_INLINE { return key(first[part * kCount + i], flip); };
+        const Key most = greater(greater(at(0), at(1)), greater(at(2), at(3)));
+        chunks[i] = most > best[i] ? chunk : chunks[i];
+        best[i] = greater(best[i], most);
+      }
     }
-    return start + first_place(row + start, count - start, flip, best);
+    Key top = kLeast;
+    RUNNEL_KEEP_LOOP for (int64_t i = 0; i < kCount; ++i) top = greater(top, best[i]);
+    Key earliest = kMost;
+    RUNNEL_KEEP_LOOP for (int64_t i = 0; i < kCount; ++i) {
+      earliest = lesser(earliest, chunks[i] | (best[i] == top ? 0 : kMost));
+    }
+    return start_of(earliest) + first_place(row + start_of(earliest), kChunk, flip, top);
   }
 
   static void rows(AnyRows input, Extent extent, bool largest, int64_t* positions) {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "nnrt/descriptions.h"
 #include "nnrt/model.h"
-#include "nnrt/tensors.h"
 #include "nnrt/translation.h"
 
 namespace runnel::nnrt {

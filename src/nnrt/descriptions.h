@@ -24,6 +24,8 @@ struct NN_Tensor {
 
 namespace runnel::nnrt {
 
+inline constexpr size_t kMostAxes = 10;
+
 /// Each is a failure for a type that the other side lacks.
 DType to_dtype(OH_NN_DataType type);
 OH_NN_DataType to_data_type(DType dtype);
@@ -40,7 +42,5 @@ NN_TensorDesc to_desc(const TensorInfo& info);
 
 /// Borrows a constant's data.
 Tensor view_of(const ModelTensor& constant);
-
-void check_device(size_t device);
 
 }  // namespace runnel::nnrt
