@@ -4,6 +4,7 @@
 #include "runnel/array.hpp"          // IWYU pragma: export
 #include "runnel/builder.hpp"        // IWYU pragma: export
 #include "runnel/custom_op.hpp"      // IWYU pragma: export
+#include "runnel/detection.hpp"      // IWYU pragma: export
 #include "runnel/dlpack.hpp"         // IWYU pragma: export
 #include "runnel/dtype.hpp"          // IWYU pragma: export
 #include "runnel/error.hpp"          // IWYU pragma: export

@@ -42,7 +42,7 @@ DType dtype_of(DLDataType type) {
 
 DLDataType dl_type_of(DType dtype) {
   const auto* found = std::ranges::find(kCodes, dtype, &std::pair<DType, uint8_t>::first);
-  if (found == kCodes.end()) fail(ErrorCode::kUnsupported, "DLPack cannot carry {}", dtype);
+  require(found != kCodes.end(), "DLPack cannot carry {}", dtype);
   return {found->second, static_cast<uint8_t>(bit_width(dtype)), 1};
 }
 

@@ -8,8 +8,8 @@ list(FILTER sources EXCLUDE REGEX /main.cc$)
 add_library(runnel_cli OBJECT ${sources})
 target_include_directories(runnel_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(runnel_cli PRIVATE runnel_engine CLI11::CLI11 nlohmann_json::nlohmann_json)
-# Their libraries are slow to optimize, and nothing in these two is worth it.
-set_source_files_properties(command_line.cc json.cc PROPERTIES COMPILE_OPTIONS -O0)
+# These two are mostly their libraries' templates, and nothing in them needs speed.
+set_source_files_properties(command_line.cc json.cc PROPERTIES COMPILE_OPTIONS -Os)
 
 add_executable(runnel_command main.cc)
 target_link_libraries(runnel_command PRIVATE runnel_cli runnel_engine)

@@ -126,10 +126,9 @@ Wires Graph::copy(const Node& foreign, Wires inputs) {
 }
 
 bool Graph::makes_symbols(const Node& node) const {
-  return std::ranges::any_of(node.output().shape(), [&](const Dim& size) {
-    const std::optional<int> symbol = size.as_symbol();
-    return symbol && symbols_[*symbol].wire.producer() == &node;
-  });
+  // Symbols are made in the order of their wires.
+  const auto wire_id = [](const auto& symbol) { return symbol.wire.id(); };
+  return std::ranges::binary_search(symbols_, node.output().id(), {}, wire_id);
 }
 
 const Node* Graph::find_equal(const Op& op, const Wires& inputs) const {

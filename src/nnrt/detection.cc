@@ -1,7 +1,5 @@
 // The translation of DETECTION_POST_PROCESS, which is TFLite's operator under other names.
-#include "api/arrays/detection.h"
-
-#include <array>
+#include "runnel/detection.hpp"
 
 #include "nnrt/translators.h"
 
@@ -12,19 +10,18 @@ std::vector<Array> detection_post_process(const Translation& t) {
   const std::vector<float>& scales = t.reals("scales");
   check(scales.size() == 4, "there must be four scales");
   const bool is_regular = t.flag("regular");
-  const tflite::Detector detector{.y_scale = scales[3],
-                                  .x_scale = scales[2],
-                                  .height_scale = scales[0],
-                                  .width_scale = scales[1],
-                                  .least_score = static_cast<float>(t.real("score threshold")),
-                                  .most_overlap = static_cast<float>(t.real("overlap threshold")),
-                                  .classes = t.integer("classes"),
-                                  .most_detections = t.integer("most detections"),
-                                  .classes_per_detection = t.integer("classes per detection"),
-                                  .detections_per_class = is_regular ? t.integer("detections per class") : 0,
-                                  .suppresses_within_classes = is_regular};
-  const auto input = [&](int index) { return t.input(index).astype(DType::kFloat32); };
-  return record_detection(t.builder(), std::array{input(0), input(1), input(2)}, detector);
+  const Detector detector{.y_scale = scales[3],
+                          .x_scale = scales[2],
+                          .height_scale = scales[0],
+                          .width_scale = scales[1],
+                          .least_score = static_cast<float>(t.real("score threshold")),
+                          .most_overlap = static_cast<float>(t.real("overlap threshold")),
+                          .classes = t.integer("classes"),
+                          .most_detections = t.integer("most detections"),
+                          .classes_per_detection = t.integer("classes per detection"),
+                          .detections_per_class = is_regular ? t.integer("detections per class") : 0,
+                          .suppresses_within_classes = is_regular};
+  return add_detection(t.builder(), t.input(0), t.input(1), t.input(2), detector);
 }
 
 }  // namespace runnel::nnrt

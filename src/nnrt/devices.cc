@@ -1,5 +1,8 @@
 #include "nnrt/devices.h"
 
+#include <tuple>
+#include <utility>
+
 #include "neural_network_runtime/neural_network_core.h"
 
 using namespace runnel::nnrt;  // NOLINT(google-build-using-namespace)

@@ -1,29 +1,12 @@
-// The last step of an SSD detector, as TFLite defines it and NNRt has taken it over: decoding boxes against their
-// anchors, and choosing among them.
+// The last step of an SSD detector, in ONNX's operators.
 #pragma once
 
+#include "runnel/detection.hpp"
 #include "tflite/writer.h"
 
 namespace runnel::tflite {
 
-struct Detector {
-  /// What the offsets of the boxes are divided by.
-  float y_scale;
-  float x_scale;
-  float height_scale;
-  float width_scale;
-
-  float least_score;
-  float most_overlap;
-  int64_t classes;
-  int64_t most_detections;
-  int64_t classes_per_detection;
-  int64_t detections_per_class;  ///< Counts only where it suppresses within classes.
-  bool suppresses_within_classes;
-};
-
-/// From float32 offsets [1, boxes, 4], scores [1, boxes, classes] and anchors [boxes, 4], to the corners, classes and
-/// scores of the detections, and their number.
+/// What `add_detection` records, for inputs of float32.
 Exprs detect(const Expr& offsets, const Expr& scores, const Expr& anchors, const Detector& detector);
 
 /// The same as a model of its own.
