@@ -64,8 +64,9 @@ Signature signature_of(const onnx::SourceModel& model, const Graph& graph) {
   for (size_t i = 0; i + model.variables.size() < source.outputs.size(); ++i) {
     signature.outputs.push_back(describe_output(onnx::as_shown(source.outputs[i]), graph.outputs()[i].type()));
   }
-  for (const onnx::TensorPtr& initial : model.variables)
+  for (const onnx::TensorPtr& initial : model.variables) {
     signature.initial_values.emplace_back(initial->tensor().clone());
+  }
   for (const auto& [name, tensor] : source.initializers) signature.weight_names.insert(name);
   return signature;
 }

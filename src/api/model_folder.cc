@@ -92,8 +92,9 @@ void ModelFolder::refuse_foreign_files() const {
     if (has_any(files_, ending)) refuse_foreign_model(kind);
   }
   for (const std::string_view ending : kArchives) {
-    if (has_any(files_, ending))
+    if (has_any(files_, ending)) {
       fail(ErrorCode::kUnsupported, "the model in {} is a {} archive; unpack it first", name_, ending);
+    }
   }
 }
 

@@ -24,8 +24,9 @@ fs::path destination_of(const fs::path& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (!fs::exists(status)) return path;
-  if (!fs::is_regular_file(status))
+  if (!fs::is_regular_file(status)) {
     fail_to_write(path, fs::is_directory(status) ? "it is a folder" : "not a regular file");
+  }
   return fs::is_symlink(path) ? fs::canonical(path) : path;
 }
 

@@ -223,8 +223,9 @@ int run_command_line(const std::vector<std::string>& arguments) {
   app.require_subcommand(0, 1);
   app.footer("`runnel COMMAND --help` lists a command's options.");
   app.get_formatter()->column_width(32);
-  for (const auto add : {add_run, add_info, add_bench, add_check, add_test, add_compile, add_devices})
+  for (const auto add : {add_run, add_info, add_bench, add_check, add_test, add_compile, add_devices}) {
     add(app, invocation);
+  }
   try {
     std::vector<std::string> stack = join_channel_values(arguments);
     std::ranges::reverse(stack);

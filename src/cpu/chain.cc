@@ -43,8 +43,9 @@ class PreparedChain {
       layers_.push_back(winograd ? std::move(winograd) : std::move(plain));
       shape = geometry.output_shape;
     }
-    if (strips.size() > 1 && strips.size() == layers_.size() && operands.input(0).size() > 0)
+    if (strips.size() > 1 && strips.size() == layers_.size() && operands.input(0).size() > 0) {
       depth_first_.emplace(*chain.target, strips, operands.run());
+    }
     if (depth_first_ && !depth_first_->pays()) depth_first_.reset();
 
     for (size_t i = 0; i < layers_.size(); ++i) bind_stage(i, operands);
@@ -122,8 +123,9 @@ class PreparedChain {
     bind(steps.addend, stage.input(Stage::kAddend), c);
     steps.bounds = stage.bounds;
     steps.sums.encoding = &stage.encoding;
-    if (const int input = stage.input(Stage::kZeroPoints); c.has(input) && c.input(input).size() > 1)
+    if (const int input = stage.input(Stage::kZeroPoints); c.has(input) && c.input(input).size() > 1) {
       steps.sums.zero_points.stride = 1;
+    }
     if (stage.program.empty()) return;
 
     steps.program = &stage.program;
@@ -255,8 +257,9 @@ double Chain::flops(const InferContext& c, const Shape& /*output*/) const {
     const Geometry geometry(stage, shape);
     const int64_t depth = geometry.input_channels / stage.groups;
     shape = geometry.output_shape;
-    if (stage.kind != Stage::Kind::kPool)
+    if (stage.kind != Stage::Kind::kPool) {
       total += 2.0 * static_cast<double>(shape.count()) * static_cast<double>(geometry.taps() * depth);
+    }
   }
   return total;
 }

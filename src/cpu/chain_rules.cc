@@ -31,13 +31,15 @@ Wire product_chain(const Target& target, const Node& node, Stage stage, Wire mat
   const bool has_few_channels = !stage.is_pointwise() && provably_less(stage.input_channels, 32 * stage.groups);
   const int64_t columns = stage.channels.value() / stage.groups;
   stage.has_constant_weights = matrix.is_constant();
-  if (stage.has_constant_weights && !has_few_channels)
+  if (stage.has_constant_weights && !has_few_channels) {
     stage.form = Panels::best_form(target, matrix.dim(1 - filter_axis).value(), columns);
+  }
   const bool is_scaled =
       stage.form == Form::kScaled || (stage.form == Form::kPaired && !provably_less(rows, kFewRows + 1));
   if (!is_scaled) stage.form = Panels::plain_form(target, stage.run_length(), columns);
-  if (stage.form == Form::kPlain && stage.has_constant_weights)
+  if (stage.form == Form::kPlain && stage.has_constant_weights) {
     stage.form = Panels::unscaled_form(target, stage.run_length(), columns);
+  }
   const Wire narrow = pack_narrow(target, stage, matrix, filter_axis);
   return emit(Chain{&target, {stage}},
               {node.input(0), narrow ? narrow : pack_floats(target, stage, matrix, filter_axis)});

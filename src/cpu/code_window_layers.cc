@@ -77,8 +77,9 @@ class DepthwiseCodeLayer final : public StripLayer {
     std::array<ConstCodeRows, kQuartet> rows{};
     geometry_.for_each_window_row(output_row, [&](int64_t window_row, int64_t input_row) {
       const bool is_inside = input_row >= 0 && !present.empty();
-      if (!is_inside && !std::exchange(has_padding, true))
+      if (!is_inside && !std::exchange(has_padding, true)) {
         std::memset(padding.data, zero_point, present.size() * channels);
+      }
       const int64_t place = window_row % kQuartet;
       rows[place] = is_inside ? data.input.row(input_row).as<uint8_t>().from(present.begin) : padding;
       if (place + 1 < kQuartet && window_row + 1 < geometry_.window_rows()) return;

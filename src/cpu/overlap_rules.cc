@@ -112,8 +112,9 @@ Wire finish_blocks_first(const Node& node) {
 
   std::vector<const Node*> moves;
   Wire blocks = node.input(0);
-  for (; blocks.uses() == 1 && only_moves_pixels(blocks, channels); blocks = blocks.operand(0))
+  for (; blocks.uses() == 1 && only_moves_pixels(blocks, channels); blocks = blocks.operand(0)) {
     moves.push_back(blocks.producer());
+  }
   if (moves.empty() || !follows_convolution(blocks)) return {};
   const Dim& width = blocks.dim(-1);
   if (!width.is_constant() || width.value() % channels != 0) return {};

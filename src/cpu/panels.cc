@@ -52,8 +52,9 @@ Panels::Form Panels::unscaled_form(const Target& target, int64_t run_length, int
 
 void copy_matrix(const Kernels& kernels, StridedMatrix from, Rows to, Extent extent) {
   if (from.column_stride == 1) return kernels.copy({from.data, from.row_stride}, to, extent);
-  if (from.row_stride == 1)
+  if (from.row_stride == 1) {
     return kernels.transpose({from.data, from.column_stride}, to, {extent.columns, extent.rows});
+  }
   for (int64_t row = 0; row < extent.rows; ++row) {
     kernels.copy({from.data + row * from.row_stride, from.column_stride}, {to.row(row), 1}, {extent.columns, 1});
   }

@@ -115,8 +115,9 @@ class ProductLayer final : public StripLayer {
     const WindowAxis& down = geometry_.window[kRows];
     const bool shares_rows = piece_ == width && geometry_.window_rows() == down.span() && down.dilation == 1;
     padded_rows_ = geometry_.window_rows();
-    if (shares_rows && down.stride < down.size)
+    if (shares_rows && down.stride < down.size) {
       padded_rows_ = std::max(down.size + down.stride, kNearBytes / (padded_row_ * element_size_));
+    }
     for (int64_t row = 0; row < geometry_.window_rows(); ++row) {
       for (int64_t tap = 0; tap < (along.dilation == 1 ? 1 : along.size); ++tap) {
         runs_.push_back(row * padded_row_ + tap * along.dilation * group_channels_);

@@ -59,8 +59,9 @@ Wire softmax_on_last_axis(const Softmax& op, const Node& node) {
 
 Wire top_k_on_last_axis(const TopK& op, const Node& node) {
   const Wire x = node.input(0);
-  if (node.is_constant || x.dtype() != DType::kFloat32 || op.axis == x.rank() - 1 || is_arg_extreme(op, node))
+  if (node.is_constant || x.dtype() != DType::kFloat32 || op.axis == x.rank() - 1 || is_arg_extreme(op, node)) {
     return {};
+  }
   return move_axis(emit(TopK{x.rank() - 1, op.largest}, {move_axis(x, op.axis, -1), node.input(1)}), -1, op.axis);
 }
 

@@ -51,8 +51,9 @@ void multiply_block(const Target& target, const Product& product, const Format& 
       p.upcoming_count = words.size() * panels.width_of(panel);
     }
     format.multiply_panel(work, columns.begin);
-    if (is_last && steps.program != nullptr)
+    if (is_last && steps.program != nullptr) {
       steps.run_program(target.kernels, product.c.as<float>(), columns.begin, p.extent);
+    }
   }
   if (steps.table != nullptr) {
     const Range columns{panels.columns_of(which.begin).begin, panels.columns_of(which.end - 1).end};
@@ -92,8 +93,9 @@ void use_scaled_rows(BlockProduct& work) {
 void scale_in_place(const Target& target, Rows a, int64_t rows, const float* packed, const Panels& panels,
                     RowFacts* facts) {
   const auto scale_rows = format_of(panels.form()).scale_rows;
-  if (scale_rows != nullptr)
+  if (scale_rows != nullptr) {
     scale_rows(target, {a, rows, packed, panels, {}}, 0, {a, a, {rows, panels.depth()}, facts});
+  }
 }
 
 void TileSteps::run_program(const Kernels& kernels, Rows result, int64_t column, Extent extent) const {
@@ -153,8 +155,9 @@ ProductGrid::ProductGrid(int64_t rows, int64_t block_rows, int64_t row_grain, co
   // though, they divide the rows, which then stay with their cores from one layer to the next.
   constexpr int64_t kEnoughRows = 48;
   const int64_t most_row_parts = ceil_div(rows, row_grain);
-  if (rows >= std::min(panels.columns(), kEnoughRows * threads) || row_parts_ > 1)
+  if (rows >= std::min(panels.columns(), kEnoughRows * threads) || row_parts_ > 1) {
     row_parts_ = std::min(round_up(row_parts_, threads), most_row_parts);
+  }
   const int64_t needed = ceil_div(threads, row_parts_);
   const int64_t wanted = std::min(ceil_div(threads * kTasksPerThread, row_parts_), panels.columns() / least_columns);
   panel_parts_ = std::min(panels_, std::max(needed, wanted / needed * needed));

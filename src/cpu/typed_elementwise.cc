@@ -100,8 +100,9 @@ class MapStep final : public Step {
     std::ranges::transform(parameters_, std::ranges::copy(inputs, operands.begin()).out,
                            [](const double& parameter) { return AnyOperand{RowsOf{&parameter, 0}, true}; });
     const auto needs_no_copy = [&](const AnyOperand& operand) { return is_consecutive(operand, extent); };
-    if (std::ranges::all_of(std::span(operands).first(copies_.size()), needs_no_copy))
+    if (std::ranges::all_of(std::span(operands).first(copies_.size()), needs_no_copy)) {
       block_size = extent.rows * extent.columns;
+    }
 
     std::array<BlockReader, kMostOperands> readers;
     const int64_t width = std::min(extent.columns, block_size);
@@ -113,8 +114,9 @@ class MapStep final : public Step {
         for (size_t i = 0; i < parts.size(); ++i) {
           parts[i] = i < copies_.size() ? readers[i].read(operands[i].from(row, column), block, copies_[i]) : parts[0];
         }
-        if (!map_(parts[0], parts[1], parts[2], output.from(row, column).data, block.rows * block.columns))
+        if (!map_(parts[0], parts[1], parts[2], output.from(row, column).data, block.rows * block.columns)) {
           return false;
+        }
       }
     }
     return true;

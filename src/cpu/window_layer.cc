@@ -65,8 +65,9 @@ class WindowLayer final : public StripLayer {
       w.extent = {columns.size(), geometry_.channels};
       slide_(w);
       if (!divisors_[kColumns].empty()) divide(row, columns, w, scratch);
-      if (data.steps.program != nullptr)
+      if (data.steps.program != nullptr) {
         data.steps.from(pixels.begin + done, 0).run_program(target_.kernels, w.output, 0, w.extent);
+      }
     });
   }
 
@@ -141,10 +142,12 @@ class Depthwise3x3Layer final : public StripLayer {
     const int64_t height = geometry_.input[kRows];
     const int64_t item = rows.begin / geometry_.output[kRows];
     const int64_t top = down.position(rows.begin - item * geometry_.output[kRows], 0);
-    for (int64_t y = std::max<int64_t>(top, 0); y < std::min(top + (rows.size() - 1) * down.stride + 3, height); ++y)
+    for (int64_t y = std::max<int64_t>(top, 0); y < std::min(top + (rows.size() - 1) * down.stride + 3, height); ++y) {
       w.inputs[y - top] = data.input.row(item * height + y).as<float>().data;
-    for (int64_t i = 0; i < rows.size(); ++i)
+    }
+    for (int64_t i = 0; i < rows.size(); ++i) {
       w.outputs[i] = data.output.row(rows.begin + i).as<float>().row(columns.begin);
+    }
     target_.kernels.depthwise_3x3(w);
 
     for (int64_t i = 0; i < rows.size() && data.steps.program != nullptr; ++i) {

@@ -98,12 +98,14 @@ class SquareTiles final : public WinogradTiles {
       const int64_t first = (corner.item * height + corner.row) * width + corner.column;
       const Extent inside{std::min(side, height - corner.row), std::min(side, width - corner.column)};
       for (int64_t i = 0; i < side; ++i) {
-        for (int64_t j = 0; j < side; ++j)
+        for (int64_t j = 0; j < side; ++j) {
           tile.aim(i * side + j, first + i * width + j, i < inside.rows && j < inside.columns);
+        }
       }
       tile.transform(scheme_, from.of(index));
-      for (int64_t i = 0; i < inside.rows; ++i)
+      for (int64_t i = 0; i < inside.rows; ++i) {
         tile.run_program(kernels_, {first + i * width, first + i * width + inside.columns});
+      }
     }
   }
 
@@ -198,8 +200,9 @@ class LineTiles final : public WinogradTiles {
     Range finished{-1, -1};
     for_each_stretch(from.tiles, [&](int64_t row, int64_t column, int64_t first_tile) {
       for (int64_t phase = 0; phase < along_.dilation; ++phase) {
-        for (int64_t i = 0, x = column + phase; i < scheme_.outputs; ++i, x += along_.dilation)
+        for (int64_t i = 0, x = column + phase; i < scheme_.outputs; ++i, x += along_.dilation) {
           tile.aim(i, row * width + x, x < width);
+        }
         tile.transform(scheme_, from.of(first_tile + phase));
       }
       if (finished.begin < 0) finished.begin = row * width + column;

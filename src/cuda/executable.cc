@@ -86,8 +86,9 @@ class GpuExecution final : public Execution {
     const std::unique_ptr<GpuExecution, decltype(forget)> forgetting(this, forget);
 
     const auto is_on_gpu = [&](const Value& value) { return this->is_on_gpu(value); };
-    if (std::ranges::any_of(inputs, is_on_gpu) || std::ranges::any_of(outputs, is_on_gpu))
+    if (std::ranges::any_of(inputs, is_on_gpu) || std::ranges::any_of(outputs, is_on_gpu)) {
       runner_.follow_default_stream();
+    }
     for (Value& offer : outputs) {  // A block that a state has outgrown is of no more use.
       if (lies_in_growing_block(offer)) offer = empty_offer(model_->gpu.space());
     }

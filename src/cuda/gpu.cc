@@ -48,8 +48,9 @@ std::string obstacle_of(const RunnelCudaProperties& gpu) {
 Gpu& Gpu::open(int ordinal) {
   const std::vector<RunnelCudaProperties> gpus = list_gpus();
   if (ordinal >= std::ssize(gpus)) fail(ErrorCode::kDevice, "the last GPU is cuda:{}", gpus.size() - 1);
-  if (const std::string obstacle = obstacle_of(gpus[ordinal]); !obstacle.empty())
+  if (const std::string obstacle = obstacle_of(gpus[ordinal]); !obstacle.empty()) {
     fail(ErrorCode::kDevice, "{}", obstacle);
+  }
 
   static std::mutex mutex;
   static auto& opened = *new std::map<int, std::unique_ptr<Gpu>>;  // Models may outlive static objects.

@@ -72,8 +72,9 @@ class Partitioner {
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
       const Wire wire = node.input(i);
       if (!wire || wire.is_constant()) continue;
-      if (is_in_region && site_of(wire) != Site::kHost && stage_of_[wire.producer()->id] == stage_of_[node.id])
+      if (is_in_region && site_of(wire) != Site::kHost && stage_of_[wire.producer()->id] == stage_of_[node.id]) {
         continue;
+      }
       export_from_region(wire);
       if (!is_in_region) continue;
       std::vector<Region::Input>& inputs = result_.stages[stage_of_[node.id]].region.inputs;

@@ -51,8 +51,9 @@ Runner::Runner(const Allocator& allocator)
 Tensor Runner::destination(DType dtype, const Shape& shape, const Value& offer) const {
   if (!offer.is_tensor()) return Tensor::empty(dtype, shape);
   const Tensor& memory = offer.tensor();
-  if (memory.dtype() == dtype && memory.size() >= shape.count() && memory.data() != nullptr)
+  if (memory.dtype() == dtype && memory.size() >= shape.count() && memory.data() != nullptr) {
     return memory.strided(shape);
+  }
   return memory.space() == gpu_.space() ? allocator_.empty(dtype, shape) : Tensor::empty(dtype, shape);
 }
 
@@ -107,8 +108,9 @@ Recording& Runner::place_buffers(LoadedProgram& loaded, std::span<const Value> i
   const auto offer = [&](const Port& port, const Tensor& tensor) {
     if (port.growth && port.address) buffers_[port.address->index] = offered_[port.address->index] = tensor.data();
     const bool is_aligned = reinterpret_cast<uintptr_t>(tensor.data()) % kAlignment == 0;
-    if (port.is_whole_buffer && tensor.space() == gpu_.space() && is_aligned)
+    if (port.is_whole_buffer && tensor.space() == gpu_.space() && is_aligned) {
       offered_[port.address->index] = tensor.data();
+    }
   };
   for (size_t i = 0; i < inputs.size(); ++i) offer(program_->inputs[i], inputs[i].tensor());
   for (size_t i = 0; i < outputs.size(); ++i) offer(program_->outputs[i], outputs[i].tensor());

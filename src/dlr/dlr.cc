@@ -19,8 +19,9 @@ std::atomic<DLRFreeFunctionPtr> custom_free = nullptr;
 /// DLR's Python package decodes errors as ASCII.
 std::string escaped(std::string_view text) {
   std::string ascii;
-  for (const unsigned char byte : text)
+  for (const unsigned char byte : text) {
     ascii += byte < 0x80 ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
+  }
   return ascii;
 }
 

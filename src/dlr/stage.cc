@@ -85,8 +85,9 @@ Port* Stage::find(std::string_view name) {
 
 Port& Stage::port(std::string_view name) {
   Port* found = find(name);
-  if (found == nullptr)
+  if (found == nullptr) {
     fail_listing_inputs(model_->signature.inputs, fmt::format("there is no input named \"{}\"", name));
+  }
   return *found;
 }
 
@@ -146,8 +147,9 @@ void Stage::set_threads(int threads) {
   require(threads <= kMaxThreads, "there can be at most {} threads, not {}", kMaxThreads, threads);
   if (threads < 1 || threads == model_->threads) return;
   if (kept_variables_.empty()) {
-    for (const TensorInfo& variable : model_->signature.variables)
+    for (const TensorInfo& variable : model_->signature.variables) {
       kept_variables_.push_back({variable.name, session_.state(variable.name)});
+    }
   }
   model_->threads = threads;
   session_ = Session(model_);

@@ -105,8 +105,9 @@ void evaluate_into(const Op& op, std::span<const Type* const> present, std::span
 std::vector<Value> evaluate_as(const Op& op, std::span<const Type* const> present, std::span<const Value> inputs,
                                std::span<const Type> results) {
   std::vector<Value> outputs;
-  for (const Type& type : results)
+  for (const Type& type : results) {
     outputs.push_back(type.is_concrete() ? Tensor::empty(type.dtype, shape_of(type.shape)) : Value());
+  }
   evaluate_into(op, present, inputs, outputs);
   return outputs;
 }

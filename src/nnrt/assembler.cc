@@ -77,8 +77,9 @@ Model compile(const Network& network) {
   Assembler assembler(network);
   for (size_t i = 0; i < network.inputs.size(); ++i) assembler.add_input(network.inputs[i], fmt::format("input{}", i));
   add_operations(network, assembler);
-  for (size_t i = 0; i < network.outputs.size(); ++i)
+  for (size_t i = 0; i < network.outputs.size(); ++i) {
     assembler.add_output(network.outputs[i], fmt::format("output{}", i));
+  }
   for (const Primitive& operation : network.operations) {
     if (operation.operation != OH_NN_OPS_ASSERT) continue;
     assembler.add_output(operation.outputs[0], fmt::format("{}{}", kAssertionPrefix, operation.outputs[0]));

@@ -13,8 +13,9 @@ void check_indices(const std::vector<uint32_t>& indices, Count count, size_t ten
   check(indices.size() >= count.least, "the operation needs {} {}, but has {}", count.least, what, indices.size());
   check(indices.size() <= count.most, "the operation takes at most {} {}, but has {}", count.most, what,
         indices.size());
-  for (const uint32_t index : indices)
+  for (const uint32_t index : indices) {
     check(index < tensor_count, "there is no tensor {} among {}", index, tensor_count);
+  }
 }
 
 Primitive::Setting default_of(const Parameter& parameter) {

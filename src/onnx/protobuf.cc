@@ -89,8 +89,9 @@ template void Field::append_reals_to<float>(std::vector<double>&) const;
 template void Field::append_reals_to<double>(std::vector<double>&) const;
 
 void for_each_field(const Bytes& message, FunctionRef<void(const Field&)> visit) {
+  const std::string_view bytes = message.text();
   translating_errors([&] {
-    for (protozero::pbf_reader reader(message.text().data(), message.size()); reader.next();) {
+    for (protozero::pbf_reader reader(bytes.data(), bytes.size()); reader.next();) {
       visit(read_field(reader, message));
     }
   });

@@ -83,8 +83,9 @@ class NodeUpgrade {
         is("BatchNormalization") && opset_ < 14 && node_.outputs.size() > 1 && !node_.outputs[1].empty();
     const bool has_third_input = is("Tile") && node_.inputs.size() > 2;
     const bool splits_by_input = is("Split") && opset_ < 2 && node_.inputs.size() > 1;
-    if (trains || has_third_input || splits_by_input || (is("Scan") && opset_ < 9) || is("GroupNormalization"))
+    if (trains || has_third_input || splits_by_input || (is("Scan") && opset_ < 9) || is("GroupNormalization")) {
       refuse();
+    }
   }
 
   /// Up to opset 6.
@@ -98,8 +99,9 @@ class NodeUpgrade {
 
     if (is("Pad")) rename(node_, "paddings", "pads");
     if (is("Concat")) set(node_, "axis", value_or<int64_t>(node_, "axis", 1));
-    if (is("Cast") && opset_ < 6)
+    if (is("Cast") && opset_ < 6) {
       set(node_, "to", static_cast<int64_t>(dtype_spelled(value_or<std::string>(node_, "to", ""))));
+    }
     if (node_.op_type.ends_with("LpPool") && opset_ < 2) restate_norm();
     if (is("Selu") && opset_ < 6) {
       set(node_, "alpha", value_or<double>(node_, "alpha", 1.6732F));

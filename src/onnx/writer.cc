@@ -236,7 +236,8 @@ class ModelWriter {
     } else if (const Bytes raw = tensor.bytes(); raw.size() != 0) {
       make_room(raw.size());
       raw.check();
-      message.add_bytes(kRawData, raw.text().data(), raw.size());
+      const std::string_view text = raw.text();
+      message.add_bytes(kRawData, text.data(), text.size());
       raw.release_pages();
     }
   }

@@ -298,8 +298,9 @@ class Specializer {
     for (const Wire& input : node.inputs) entry.inputs.push_back(slot(input));
     for (const Wire& output : node.outputs) {
       // One of several results may be known already, and its constant must not be written to.
-      if (is_placed(output) && is_known(output))
+      if (is_placed(output) && is_known(output)) {
         placements_[output.id()] = new_placement({Storage::Kind::kArena}, output);
+      }
       entry.outputs.push_back(slot(output));
     }
     if (is_fixed) {

@@ -27,8 +27,9 @@ Artifact::Artifact(const ArtifactFiles& files)
     : graph(parse_graph(files.graph.text())), library(files.library), metadata(files.metadata) {
   std::unordered_map<std::string, int> unfilled;
   for (const auto& [name, entry] : graph.arguments) {
-    if (!unfilled.emplace(name, entry).second)
+    if (!unfilled.emplace(name, entry).second) {
       fail(ErrorCode::kInvalidModel, "the graph has two arguments named \"{}\"", name);
+    }
   }
   for (Parameter& parameter : read_parameters(files.parameters)) {
     const auto argument = unfilled.extract(parameter.name);
@@ -71,8 +72,9 @@ std::vector<std::string> Artifact::obstacles() const {
   } else if (!graph.is_for_cpu) {
     found.push_back(fmt::format("part of it was compiled for a GPU or accelerator. {}", kAdvice));
   }
-  if (metadata && metadata->transforms_data)
+  if (metadata && metadata->transforms_data) {
     found.emplace_back("its metadata asks for a DataTransform, which Runnel lacks");
+  }
   if (std::optional<std::string> fault = fault_of_library(library)) found.push_back(*std::move(fault));
   return found;
 }

@@ -65,8 +65,9 @@ class GraphParser {
 
   std::vector<int> entries_of(const Json& references) const {
     std::vector<int> entries;
-    for (const Json& each : references)
+    for (const Json& each : references) {
       entries.push_back(entry_of(each.at(0).get<int64_t>(), each.at(1).get<int64_t>()));
+    }
     return entries;
   }
 

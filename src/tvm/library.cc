@@ -123,8 +123,9 @@ void Library::bind_undefined_functions() const {
     if (callee.st_shndx != SHN_UNDEF || ELF64_ST_BIND(callee.st_info) != STB_GLOBAL || is_versioned) continue;
     if (symbol(name) != nullptr || dlsym(RTLD_DEFAULT, name.c_str()) != nullptr) continue;
     const auto found = host_functions().find(name);
-    if (found == host_functions().end())
+    if (found == host_functions().end()) {
       fail(ErrorCode::kUnsupported, "\"{}\" calls {}, which Runnel lacks", name_, name);
+    }
     *reinterpret_cast<void**>(map->l_addr + call.r_offset) = found->second;
   }
 }
@@ -132,8 +133,9 @@ void Library::bind_undefined_functions() const {
 
 PackedFunction Library::function(const std::string& name) const {
   void* found = symbol(name);
-  if (found == nullptr)
+  if (found == nullptr) {
     fail(ErrorCode::kInvalidModel, "the graph calls {}, which \"{}\" lacks; are they of one model?", name, name_);
+  }
   return reinterpret_cast<PackedFunction>(found);
 }
 

@@ -30,8 +30,9 @@ Tensor random_codes(Example& e, DType dtype, const Shape& shape) {
   const int64_t count = int64_t{1} << bit_width(dtype);
   const int64_t lowest = family_of(dtype) == TypeFamily::kSigned ? -count / 2 : 0;
   std::vector<int64_t> codes(shape.count());
-  for (int64_t& code : codes)
+  for (int64_t& code : codes) {
     code = lowest + std::clamp<int64_t>(e.random.integer(-count / 8, count * 9 / 8), 0, count - 1);
+  }
   return tensor_of(dtype, shape, codes);
 }
 

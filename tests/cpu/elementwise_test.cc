@@ -18,8 +18,9 @@ std::vector<float> wide_range(int steps) {
   const auto add = [&](double value) {
     values.insert(values.end(), {static_cast<float>(value), static_cast<float>(-value)});
   };
-  for (const double special : {0.0, 0.5, 1.0, 1.5, 2.5, 3.0, 88.0, 89.0, 0x1p23 - 0.5, 0x1p31, 1.0 * FLT_MAX})
+  for (const double special : {0.0, 0.5, 1.0, 1.5, 2.5, 3.0, 88.0, 89.0, 0x1p23 - 0.5, 0x1p31, 1.0 * FLT_MAX}) {
     add(special);
+  }
   add(HUGE_VAL);
   for (int i = -36 * steps; i <= 38 * steps; ++i) add(std::pow(10, 1.0 * i / steps));
   return values;

@@ -41,8 +41,9 @@ Tensor integer_edges(DType dtype, int bits = 64) {
 Tensor float_edges(DType dtype, double exponent_step) {
   std::vector<double> values = {NAN};
   const auto add = [&](double value) { values.insert(values.end(), {value, -value}); };
-  for (const double special : {0.0, 0.5, 1.0, 1.5, 2.5, 255.9, 705.0, 711.0, 0x1p31, 0x1p52 - 0.5, 0x1p63, HUGE_VAL})
+  for (const double special : {0.0, 0.5, 1.0, 1.5, 2.5, 255.9, 705.0, 711.0, 0x1p31, 0x1p52 - 0.5, 0x1p63, HUGE_VAL}) {
     add(special);
+  }
   const double limit = dtype == kFloat64 ? 305 : 36;
   for (int i = 0; i * exponent_step <= 2 * limit; ++i) add(std::pow(10, i * exponent_step - limit));
   return tensor_of(dtype, {std::ssize(values)}, values);
@@ -106,8 +107,9 @@ TEST(CpuTyped, AnyByteButZeroIsTrue) {
   const Wire x = e.feed(flags);
   Wires outputs = {unary(kNot, x), select(x, e.input({100}, 99, kInt64), e.input({}, 99, kInt64)), cast(x, kFloat64),
                    reduce(ReduceKind::kMin, x, {0}), reduce(ReduceKind::kMax, x, {0})};
-  for (const BinaryKind kind : {kAnd, kOr, kXor, kEqual, kMin, kMax})
+  for (const BinaryKind kind : {kAnd, kOr, kXor, kEqual, kMin, kMax}) {
     outputs.push_back(on_all_pairs(e, kind, flags, flags));
+  }
   EXPECT_THAT(expect_agreement(e, outputs, kExact), HasSubstr("and on bool"));
 }
 

@@ -49,8 +49,9 @@ TEST(NarrowWeights, CodesInBlocksStayNarrow) {
     const auto codes = [&](const Shape& sizes) {
       const int64_t half = 1 << (bit_width(dtype) - 1);
       std::vector<int64_t> values(sizes.count());
-      for (int64_t& value : values)
+      for (int64_t& value : values) {
         value = e.random.integer(-half, half - 1) + (family_of(dtype) == TypeFamily::kSigned ? 0 : half);
+      }
       return e.graph->constant(tensor_of(dtype, sizes, values));
     };
     const int64_t block = e.random.pick<int64_t>({16, 32, 128, shape[0]});

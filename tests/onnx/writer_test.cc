@@ -50,8 +50,9 @@ TEST(Writer, KeepsScalarsFreeAxesAndContainersApart) {
   };
   const SourceModel read = parsed(write_model(model));
   ASSERT_EQ(read.graph.inputs.size(), model.graph.inputs.size());
-  for (size_t i = 0; i < read.graph.inputs.size(); ++i)
+  for (size_t i = 0; i < read.graph.inputs.size(); ++i) {
     EXPECT_EQ(to_string(read.graph.inputs[i]), to_string(model.graph.inputs[i]));
+  }
 }
 
 TEST(Writer, PacksNarrowElements) {

@@ -53,8 +53,9 @@ std::vector<Array> Builder::call(const Model& model, const std::vector<Operand>&
   require(inputs.size() == model.inputs().size(), "the model takes {} inputs, not {}", model.inputs().size(),
           inputs.size());
   std::vector<Array> arguments;
-  for (const TensorInfo& declared : model.inputs())
+  for (const TensorInfo& declared : model.inputs()) {
     arguments.push_back(as_argument(declared, inputs[arguments.size()]));
+  }
   return recording_->add_model(source_of(model), arguments);
 }
 

@@ -140,8 +140,9 @@ class EagerPlan {
 
     const bool are_small = element_count(buffers.inputs) + element_count(buffers.outputs) <= kMostElementsOfKeptBuffers;
     std::vector<Array> results;
-    for (Value& output : buffers.outputs)
+    for (Value& output : buffers.outputs) {
       results.emplace_back(is_exclusive(output) ? std::move(output) : output.clone());
+    }
     buffers.inputs.clear();
     buffers.outputs.clear();
     if (are_small) buffers_ = std::move(buffers);

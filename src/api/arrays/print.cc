@@ -21,8 +21,9 @@ std::string format_element(const Tensor& scalar) {
     return fmt::format("({}, {})", format_element(parts.strided({})), format_element(parts.strided({}, {}, 1)));
   }
   // The shortest text that reads back the same is shorter for a float than for the double that holds it.
-  if (is_float(dtype) && dtype != DType::kFloat64)
+  if (is_float(dtype) && dtype != DType::kFloat64) {
     return fmt::format("{}", static_cast<float>(only_element<double>(scalar)));
+  }
   return with_wide_type(dtype, [&]<class T>() { return fmt::format("{}", only_element<T>(scalar)); });
 }
 

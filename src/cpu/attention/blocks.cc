@@ -138,8 +138,9 @@ class BlockWorker {
     const auto of_packed = [&](const float* packed, const Panels& panels) {
       return magnitude({packed, panels.lanes()}, {panels.body_size() / panels.lanes(), panels.lanes()});
     };
-    if (!key_bound_)
+    if (!key_bound_) {
       key_bound_ = std::isfinite(of_packed(values_, value_panels_)) ? of_packed(keys_, key_panels_) : NAN;
+    }
     return *key_bound_;
   }
 

@@ -149,8 +149,9 @@ void pack(const Kernels& kernels, const CodeMatrix& matrix, const Panels& panels
                       {columns.size(), panels.words()});
     for (int64_t column = columns.begin; column < columns.end; ++column) {
       int32_t sum = 0;
-      for (const uint8_t code : std::span(codes.row(column - columns.begin), codes.stride))
+      for (const uint8_t code : std::span(codes.row(column - columns.begin), codes.stride)) {
         sum += static_cast<int8_t>(code);
+      }
       trailer.column_sums[column] = sum;
     }
   }

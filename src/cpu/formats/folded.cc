@@ -12,8 +12,9 @@ template <class Float>
 void for_each_weight(const Panels& panels, Float* packed, const auto& visit) {
   for_each_panel(panels, packed, [&](RowsOf<Float> panel, int64_t first) {
     for (int64_t k = 0; k < panels.depth(); ++k) {
-      for (int64_t n = 0; n < std::min(panel.stride, panels.columns() - first); ++n)
+      for (int64_t n = 0; n < std::min(panel.stride, panels.columns() - first); ++n) {
         visit(panel.row(k - k % 2)[2 * n + k % 2], k, first + n);
+      }
     }
   });
 }

@@ -24,8 +24,9 @@ void pack_plain(const Kernels& kernels, StridedMatrix matrix, const Panels& pane
 void unpack_plain(const Panels& panels, const float* packed, float* matrix) {
   for_each_panel(panels, packed, [&](ConstRows from, int64_t first) {
     const int64_t columns = std::min(from.stride, panels.columns() - first);
-    for (int64_t k = 0; k < panels.depth(); ++k)
+    for (int64_t k = 0; k < panels.depth(); ++k) {
       std::copy_n(from.row(k), columns, matrix + k * panels.columns() + first);
+    }
   });
 }
 

@@ -25,8 +25,9 @@ HWY_INLINE Vec fused(Vec a, Vec b, Vec addend) {
   Whole::store(a, lanes[0].data());
   Whole::store(b, lanes[1].data());
   Whole::store(addend, lanes[2].data());
-  for (int64_t i = 0; i < kLanes; ++i)
+  for (int64_t i = 0; i < kLanes; ++i) {
     lanes[2][i] = static_cast<float>(double{lanes[0][i]} * lanes[1][i] + lanes[2][i]);
+  }
   return Whole::load(lanes[2].data());
 #endif
 }
@@ -250,10 +251,12 @@ struct CodeKernel {
             sums[r][v] - load_ints(by_column + v * kLanes, Whole{}) * factor;
       }
     };
-    if (const ConstCodeRows zero_points = p.sums.zero_points; zero_points.stride != 0)
+    if (const ConstCodeRows zero_points = p.sums.zero_points; zero_points.stride != 0) {
       take_out(p.column_sums, [&](int64_t row) { return *zero_points.row(row) - *zero_points.data; });
-    if (!kByColumn && p.row_sums != nullptr)
+    }
+    if (!kByColumn && p.row_sums != nullptr) {
       take_out(p.column_zero_points, [&](int64_t row) { return p.row_sums[row]; });
+    }
   }
 
   template <int kRows, int kVectors>

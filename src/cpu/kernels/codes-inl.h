@@ -140,8 +140,9 @@ class ByteRounding {
         0xFFFF, order, _mm512_max_epu8(_mm512_packus_epi16(halves(0), halves(2)), lowest_));
     const uint64_t mask = ~uint64_t{0} >> (64 - extent.columns);
     if (kRows == 1) return _mm512_mask_storeu_epi8(to.data, mask, codes);
-    if (to.stride == 64 / kRows && extent.columns == to.stride && extent.rows == kRows)
+    if (to.stride == 64 / kRows && extent.columns == to.stride && extent.rows == kRows) {
       return _mm512_storeu_si512(to.data, codes);
+    }
     if constexpr (kRows == 2) {
       _mm256_mask_storeu_epi8(to.data, mask, _mm512_maskz_extracti64x4_epi64(0xF, codes, 0));
       if (extent.rows > 1) _mm256_mask_storeu_epi8(to.row(1), mask, _mm512_maskz_extracti64x4_epi64(0xF, codes, 1));

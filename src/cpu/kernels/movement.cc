@@ -33,8 +33,9 @@ void blend_elements(const Blend p) {
 
 void blend(const Blend& given) {
   const Blend p = given;  // A copy, which the stores cannot alias.
-  if (p.extent.columns == 1)
+  if (p.extent.columns == 1) {
     return p.taps == 1 ? blend_elements<1>(p) : (p.taps == 2 ? blend_elements<2>(p) : blend_elements<0>(p));
+  }
   for (int64_t run = 0; run < p.extent.rows; ++run) {
     const int64_t* offsets = p.offsets + run * p.taps;
     const float* weights = p.weights + run * p.taps;

@@ -82,8 +82,9 @@ struct PairedKernel {
         auto& sum = sums[r][v].raw;
         const Vec first = splat(x[0]) + weight(1, v);
         const Vec second = splat(x[1]) + weight(0, v);
-        if (kRegisters == 32)
+        if (kRegisters == 32) {
           asm volatile("vfmadd231ps %1, %2, %0" : "+v"(sum) : "v"(splat(x[2]).raw), "v"(weight(2, v).raw));
+        }
         asm volatile("vfmadd231ps %1, %2, %0" : "+v"(sum) : "v"(first.raw), "v"(second.raw));
       }
     }

@@ -158,8 +158,9 @@ void scale_to_int16(const ScaleRows& given) {
       });
       if (count % 2 != 0) std::memset(to + count, 0, sizeof(int16_t));
     }
-    for (int64_t row = first; kPairs && row < end; ++row)
+    for (int64_t row = first; kPairs && row < end; ++row) {
       p.facts[row].pair_sum = pair_sum(p.output.row(row), ceil_div(count, 2));
+    }
   }
 }
 

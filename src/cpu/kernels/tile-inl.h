@@ -126,16 +126,19 @@ HWY_INLINE void finish_tile(const PanelProduct& p, int64_t first_row, Vec (&sums
       RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = change(sums[r][v], r, v);
     }
   };
-  if (p.scales != nullptr)
+  if (p.scales != nullptr) {
     update([&](Vec sum, int /*r*/, int v) RUNNEL_INLINE { return sum * columns.load(p.scales, v); });
+  }
   if (p.bias != nullptr) update([&](Vec sum, int /*r*/, int v) RUNNEL_INLINE { return sum + columns.load(p.bias, v); });
   if (const ConstRows addend = p.addend.as<float>().from(first_row); addend.data != nullptr) {
     update([&](Vec sum, int r, int v) RUNNEL_INLINE { return sum + columns.load(addend.row(r), v); });
   }
-  if (p.bounds.low != -HUGE_VALF)
+  if (p.bounds.low != -HUGE_VALF) {
     update([&](Vec sum, int, int) RUNNEL_INLINE { return at_least(sum, splat(p.bounds.low)); });
-  if (p.bounds.high != HUGE_VALF)
+  }
+  if (p.bounds.high != HUGE_VALF) {
     update([&](Vec sum, int, int) RUNNEL_INLINE { return at_most(sum, splat(p.bounds.high)); });
+  }
 
   const Rows c = p.c.as<float>().from(first_row);
   RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {

@@ -155,28 +155,31 @@ struct Variant {
 };
 
 template <Combine kCombine, int kTaps, int kStride, class Lanes = OwnLanes>
-constexpr Variant kVariant = {kTaps, kStride, slide<FixedTaps<kCombine, kTaps, kStride>, Lanes>};
+constexpr Variant variant() {
+  return {kTaps, kStride, slide<FixedTaps<kCombine, kTaps, kStride>, Lanes>};
+}
 
 void slide_best(const WindowRow& w, std::initializer_list<Variant> variants, void (*general)(const WindowRow&)) {
-  for (const Variant& variant : variants) {
-    if (w.taps == variant.taps && w.stride == variant.stride && w.dilation == 1) return variant.kernel(w);
+  for (const Variant& each : variants) {
+    if (w.taps == each.taps && w.stride == each.stride && w.dilation == 1) return each.kernel(w);
   }
   general(w);
 }
 
 void depthwise(const WindowRow& w) {
   using enum Combine;
-  if (w.group_size > 1)
-    return slide_best(w, {kVariant<kWeighted, 3, 1, GroupLanes>}, slide<AnyTaps<kWeighted>, GroupLanes>);
+  if (w.group_size > 1) {
+    return slide_best(w, {variant<kWeighted, 3, 1, GroupLanes>()}, slide<AnyTaps<kWeighted>, GroupLanes>);
+  }
   slide_best(w,
-             {kVariant<kWeighted, 3, 1>, kVariant<kWeighted, 3, 2>, kVariant<kWeighted, 5, 1>,
-              kVariant<kWeighted, 5, 2>, kVariant<kWeighted, 7, 1>},
+             {variant<kWeighted, 3, 1>(), variant<kWeighted, 3, 2>(), variant<kWeighted, 5, 1>(),
+              variant<kWeighted, 5, 2>(), variant<kWeighted, 7, 1>()},
              slide<AnyTaps<kWeighted>>);
 }
 
 template <Combine kCombine>
 void pool(const WindowRow& w) {
-  slide_best(w, {kVariant<kCombine, 3, 1>, kVariant<kCombine, 3, 2>}, slide<AnyTaps<kCombine>>);
+  slide_best(w, {variant<kCombine, 3, 1>(), variant<kCombine, 3, 2>()}, slide<AnyTaps<kCombine>>);
 }
 
 void add_window_kernels(Kernels& kernels) {

@@ -69,8 +69,9 @@ Kernel choose_kernel(const Call& call) {
 /// A stride is 0 where its axis repeats.
 std::array<std::string, 4> write_strides(KernelWriter& k, const Term& term, int count) {
   std::array<std::string, 4> strides;
-  for (int axis = 0; axis < count; ++axis)
+  for (int axis = 0; axis < count; ++axis) {
     strides[axis] = k.integer(term.dim(axis) == 1 ? 0 : term.layout.strides[axis]);
+  }
   return strides;
 }
 

@@ -132,8 +132,9 @@ Term lower_unary(const Unary& op, const Call& call) {
     const std::string_view formula = find_formula(kUnary, op.kind, dtype);
     std::string declarations = fmt::format("using T = {}; ", dtype);
     for (const auto& [name, value] : {std::pair("alpha", op.alpha), {"beta", op.beta}}) {
-      if (formula.find(name) != std::string_view::npos)
+      if (formula.find(name) != std::string_view::npos) {
         declarations += fmt::format("T {} = {}; ", name, k.real(value, dtype));
+      }
     }
     return fmt::format("{}return {};", declarations, formula);
   });

@@ -57,8 +57,9 @@ std::optional<RunnelCudaWindowAxis> window_axis(const Sliding& sliding, int axis
   if (axis < 0) return RunnelCudaWindowAxis{1, 1, 1, 1, 1, 0};
   const WindowAxis& along = sliding.window[axis];
   const int64_t room = sliding.input[axis] + 2 * along.pad_before - along.span();
-  if (room < 0 || room / along.stride + 1 != sliding.output[axis] || along.pad_before >= along.span())
+  if (room < 0 || room / along.stride + 1 != sliding.output[axis] || along.pad_before >= along.span()) {
     return std::nullopt;
+  }
   const auto word = [](int64_t value) { return static_cast<int32_t>(value); };
   return RunnelCudaWindowAxis{word(sliding.input[axis]), word(sliding.output[axis]), word(along.size),
                               word(along.stride),        word(along.dilation),       word(along.pad_before)};
@@ -112,8 +113,9 @@ bool try_library(Builder& builder, const Product& product, const Term& value, co
   call->residual = epilogue.residual;
   call->product.relu = epilogue.relu ? 1 : 0;
   call->out = result.first();
-  if (call->is_convolution && !call->bias)
+  if (call->is_convolution && !call->bias) {
     call->bias = builder.table(Tensor::zeros(dtype, {product.columns()})).address;
+  }
 
   Launch launch{.call = *call, .dtype = dtype, .shape = to.shape()};
   launch.name = fmt::format("{} product {}x{}x{}, {}", dtype, product.rows, product.columns(), product.depth(),

@@ -45,8 +45,9 @@ Terms lower_recurrence(const Recurrence& op, const Call& call, StepWriter write_
   const int64_t gates = weights.dim(0) / size;
   const bool has_cell = call.node.outputs.size() == 3;
   Terms results = {builder.allocate(call.dtype, call.shape, call.dtype)};
-  while (results.size() < call.node.outputs.size())
+  while (results.size() < call.node.outputs.size()) {
     results.push_back(builder.allocate(call.dtype, call.shape.slice(1, 3), call.dtype));
+  }
 
   KernelWriter k(builder);
   k.describe(call.node, call.flops, results[0]);
