@@ -22,6 +22,12 @@ Geometry without_idle_columns(Stage stage, Shape input) {
   return {stage, input};
 }
 
+/// The shape of a chain's input, as its first stage sees it.
+template <class Sizes>
+Sizes channels_last(const Chain& chain, const Sizes& input) {
+  return chain.stages[0].reads_planes ? Sizes{input[0], input[2], input[3], input[1]} : input;
+}
+
 /// A chain made ready for particular sizes. A run only fills in addresses, so one thread uses it at a time.
 class PreparedChain {
  public:
@@ -29,16 +35,17 @@ class PreparedChain {
                 const EvalContext& operands)
       : chain_(chain) {
     std::vector<const StripLayer*> strips;
-    Shape shape = operands.input(0).shape();
+    Shape shape = channels_last(chain, operands.input(0).shape());
     for (size_t i = 0; i < chain.stages.size(); ++i) {
       const Stage& stage = chain.stages[i];
       const Geometry geometry = chain.stages.size() == 1 ? without_idle_columns(stage, shape) : Geometry(stage, shape);
       const bool is_product = stage.kind == Stage::Kind::kProduct;
       const auto make_window = stage.takes_codes ? make_code_window_layer : make_window_layer;
       auto plain = (is_product ? make_product_layer : make_window)(*chain.target, stage, geometry);
-      auto winograd = is_product && !stage.takes_codes ? make_winograd_layer(*chain.target, stage, geometry, operands,
-                                                                             derived[i], plain->nanoseconds())
-                                                       : nullptr;
+      const bool may_transform = is_product && !stage.takes_codes && !stage.reads_planes;
+      auto winograd = may_transform ? make_winograd_layer(*chain.target, stage, geometry, operands, derived[i],
+                                                          plain->nanoseconds())
+                                    : nullptr;
       if (!winograd) strips.push_back(plain.get());
       layers_.push_back(winograd ? std::move(winograd) : std::move(plain));
       shape = geometry.output_shape;
@@ -209,6 +216,7 @@ std::string describe_stage(const Stage& stage) {
   } else if (!stage.window.empty()) {
     text = "conv " + Conv{stage.window, stage.channels == stage.groups ? 1 : stage.groups}.describe();
   }
+  if (stage.reads_planes) text += " of planes";
   if (stage.bounds != Bounds{}) text += stage.encoding.dtype == DType::kUint8 ? ", round" : ", clamp";
   return stage.program.empty() ? text : fmt::format("{}, {}", text, stage.program);
 }
@@ -237,7 +245,7 @@ Dims Stage::output_shape(const Dims& input) const {
 std::string Chain::describe() const { return join(stages, " > ", describe_stage); }
 
 Type Chain::infer(const InferContext& c) const {
-  Dims shape = c.tensor(0).shape;
+  Dims shape = channels_last(*this, c.tensor(0).shape);
   for (const Stage& stage : stages) {
     shape = stage.output_shape(shape);
     check_tile_operands(c, stage, shape);
@@ -251,7 +259,7 @@ void Chain::eval(const EvalContext& c) const {
 }
 
 double Chain::flops(const InferContext& c, const Shape& /*output*/) const {
-  Shape shape = shape_of(c.tensor(0).shape);
+  Shape shape = channels_last(*this, shape_of(c.tensor(0).shape));
   double total = 0;
   for (const Stage& stage : stages) {
     const Geometry geometry(stage, shape);

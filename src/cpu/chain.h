@@ -34,6 +34,8 @@ struct Stage {
   Encoding encoding{};
   /// Of a depthwise convolution of codes: how many int8 add up to each weight.
   int64_t weight_parts = 1;
+  /// Of a network's first convolution: the input is [N, C, H, W], and its channels are interleaved as it is read.
+  bool reads_planes = false;
   Bounds bounds{};
   Program program{};
   int first_input = 1;
@@ -43,6 +45,7 @@ struct Stage {
   bool is_pointwise() const;
   /// The inputs of one filter that lie side by side in an image of its group's channels.
   int64_t run_length() const;
+  /// Of a channels-last input.
   Dims output_shape(const Dims& input) const;
   bool operator==(const Stage&) const = default;
 };

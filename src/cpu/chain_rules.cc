@@ -163,6 +163,26 @@ Wire join_chains(const Chain& op, const Node& node) {
   return open->close();
 }
 
+/// A strided convolution of a few channels copies each input row anyway, and may as well transpose it then.
+Wire read_planes(const Chain& op, const Node& node) {
+  constexpr int64_t kMostChannels = 4;
+  const auto* transposed = node.input(0).op<Transpose>();
+  const Stage& stage = op.stages[0];
+  const auto is_strided = [](const WindowAxis& axis) { return axis.stride > 1; };
+  if (transposed == nullptr || transposed->order != Axes{0, 2, 3, 1} || stage.reads_planes || stage.takes_codes ||
+      stage.kind != Stage::Kind::kProduct || stage.groups != 1 || stage.window.size() != 2 ||
+      !std::ranges::all_of(stage.window, is_strided) || stage.input_channels.value() > kMostChannels) {
+    return {};
+  }
+  const int64_t depth = window_shape(stage.window).count() * stage.input_channels.value();
+  if (Panels(*op.target, depth, stage.channels.value(), stage.form).blocks() > 1) return {};
+  Chain chain = op;
+  chain.stages[0].reads_planes = true;
+  Wires inputs = node.inputs;
+  inputs[0] = inputs[0].operand(0);
+  return emit(chain, inputs);
+}
+
 }  // namespace
 
 Wire repeat_channels(Wire x, int64_t times) {
@@ -185,6 +205,8 @@ Rules layer_rules(const Target& target) {
   };
 }
 
-Rules chain_rules() { return {rule("fuse-program", take_program), rule("join-chains", join_chains)}; }
+Rules chain_rules() {
+  return {rule("fuse-program", take_program), rule("join-chains", join_chains), rule("read-planes", read_planes)};
+}
 
 }  // namespace runnel::cpu

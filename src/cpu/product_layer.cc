@@ -15,6 +15,7 @@ class ProductLayer final : public StripLayer {
  public:
   ProductLayer(const Target& target, const Stage& stage, const Geometry& geometry)
       : StripLayer(target, geometry),
+        reads_planes_(stage.reads_planes),
         groups_(stage.groups),
         group_channels_(geometry.input_channels / groups_),
         element_size_(stage.takes_codes ? 1 : sizeof(float)),
@@ -24,7 +25,7 @@ class ProductLayer final : public StripLayer {
                 stage.form, stage.scale_depth),
         block_rows_(rows_per_block(target, panels_)) {
     // Runs take one output row at a time, which makes for short tiles. Short runs are slow to gather, though.
-    const int64_t narrowest_in_runs = run_length_ * element_size_ < 64 ? 3 : 8;
+    const int64_t narrowest_in_runs = reads_planes_ ? 1 : run_length_ * element_size_ < 64 ? 3 : 8;
     const bool reads_runs = stage.takes_codes
                                 ? stays_in_cache(target, panels_) && !stage.window.empty()
                                 : format_of(panels_.form()).prepare_rows == nullptr && panels_.blocks() == 1;
@@ -193,9 +194,26 @@ class ProductLayer final : public StripLayer {
     geometry_.for_each_window_row(output_row, [&](int64_t window_row, int64_t input_row) {
       if (window_row < first_row || present.empty()) return;
       if (input_row < 0) return pad(window_row, 1);
-      copy(data.input.row(input_row).from(present.begin, first_channel),
-           padded.from(present.begin - wanted.begin, window_row * padded_row_), {present.size(), group_channels_});
+      const AnyRows to = padded.from(present.begin - wanted.begin, window_row * padded_row_);
+      if (reads_planes_) return interleave(data.input.pixels.as<float>(), input_row, present, to.as<float>());
+      copy(data.input.row(input_row).from(present.begin, first_channel), to, {present.size(), group_channels_});
     });
+  }
+
+  /// `planes` has the rows of each channel of each item.
+  void interleave(ConstRows planes, int64_t input_row, Range columns, Rows to) const {
+    const int64_t height = geometry_.input[kRows];
+    const int64_t first = input_row + input_row / height * height * (group_channels_ - 1);
+    target_.kernels.transpose({planes.row(first) + columns.begin, height * planes.stride}, to,
+                              {group_channels_, columns.size()});
+    // The hardware does not follow streams that pause for a whole row of products.
+    const int64_t ahead = geometry_.window[kRows].stride;
+    for (int64_t channel = 0; channel < group_channels_ && input_row % height + ahead < height; ++channel) {
+      const float* next = planes.row(first + channel * height + ahead);
+      for (int64_t column = columns.begin; column < columns.end; column += kCacheLine / sizeof(float)) {
+        __builtin_prefetch(next + column, 0, 2);
+      }
+    }
   }
 
   void gather(const LayerData& data, int64_t first_channel, Range pixels, AnyRows patches) const {
@@ -234,6 +252,7 @@ class ProductLayer final : public StripLayer {
     copy_tap_by_tap({whole.end, columns.end});
   }
 
+  bool reads_planes_;
   int64_t groups_;
   int64_t group_channels_;
   int64_t element_size_;

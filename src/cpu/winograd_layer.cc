@@ -148,9 +148,10 @@ std::unique_ptr<Layer> make_winograd_layer(const Target& target, const Stage& st
     best = std::move(layer);
     weights = &derived[way];
   }
-  if (best)
+  if (best) {
     best->derive_weights(operands.input(stage.input(Stage::kWeights)).data<float>(), stage.form, *weights,
                          operands.run());
+  }
   return best;
 }
 

@@ -120,6 +120,20 @@ TEST(CpuConv, TakesFewChannels) {
   expect_agreement_on_seeds(30, build, kNearOne);
 }
 
+TEST(CpuConv, ReadsPlanesThroughAnyStridedWindow) {
+  const auto build = [](Example& e) {
+    Window window = random_window(e, 2);
+    for (WindowAxis& axis : window) axis.stride = e.random.integer(2, 4);
+    const int64_t width = window[1].span() + e.random.pick({0, 9, 70, 700});
+    const int64_t unread = e.random.pick({0, 0, 5});
+    const Wire wider =
+        e.input({e.random.size(3), e.random.size(4), window[0].span() + e.random.size(20), width + unread});
+    const Wire y = convolve(e, move_axis(slice(wider, 3, 0, width), 1, -1), window, e.random.size(40));
+    return with_random_steps(e, e.random.chance(0.5) ? y : convolve(e, y, Window(2), e.random.size(40)));
+  };
+  EXPECT_THAT(expect_agreement_on_seeds(40, build, kNearOne), HasSubstr("of planes"));
+}
+
 TEST(CpuConv, SlidesThreeByThreeAlongSeveralRows) {
   const auto build = [](Example& e) {
     const int64_t stride = e.random.size(2);

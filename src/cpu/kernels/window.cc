@@ -179,7 +179,8 @@ void depthwise(const WindowRow& w) {
 
 template <Combine kCombine>
 void pool(const WindowRow& w) {
-  slide_best(w, {variant<kCombine, 3, 1>(), variant<kCombine, 3, 2>()}, slide<AnyTaps<kCombine>>);
+  slide_best(w, {variant<kCombine, 2, 2>(), variant<kCombine, 3, 1>(), variant<kCombine, 3, 2>()},
+             slide<AnyTaps<kCombine>>);
 }
 
 void add_window_kernels(Kernels& kernels) {
