@@ -128,7 +128,10 @@ void MemoryBudget::release_spares() {
 }
 
 size_t MemoryBudget::room_for_spares(size_t used) const {
-  const size_t most = std::min(peak_ + (peak_ - std::min(resting_, peak_)), limit_);
+  // A run has a few stages. Many spares come from inputs of many sizes, and the oldest will hardly be wanted again.
+  constexpr size_t kFewSpares = 28;
+  const size_t beyond_peak = spares_.size() <= kFewSpares ? peak_ - std::min(resting_, peak_) : 0;
+  const size_t most = std::min(peak_ + beyond_peak, limit_);
   return most - std::min(used, most);
 }
 
