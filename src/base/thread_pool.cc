@@ -48,6 +48,30 @@ bool spin_until(const Condition& done) {
   }
 }
 
+/// One thread's wait for another. A futex rather than atomic::wait, whose process-wide tables a forked child would
+/// inherit in mid-use.
+class Waiting {
+ public:
+  /// Spins, and then sleeps. It may return early, and says whether the condition holds.
+  template <class Condition>
+  bool wait_until(const Condition& done) {
+    if (spin_until(done)) return true;
+    asleep_ = 1;
+    if (!done()) syscall(SYS_futex, &asleep_, FUTEX_WAIT_PRIVATE, 1, nullptr, nullptr, 0);
+    asleep_ = 0;
+    return done();
+  }
+
+  /// For after the condition has been made true.
+  void wake() {
+    if (asleep_ != 0 && asleep_.exchange(0) != 0)
+      syscall(SYS_futex, &asleep_, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
+  }
+
+ private:
+  std::atomic<uint32_t> asleep_ = 0;
+};
+
 /// The indices that one thread starts on.
 struct alignas(kCacheLine) Share {
   std::atomic<int64_t> next = 0;
@@ -88,30 +112,29 @@ class alignas(kCacheLine) Worker {
     region_ = &region;
     seat_ = seat;
     state_ = kInvited;
-    if (asleep_.exchange(0) != 0) syscall(SYS_futex, &asleep_, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
+    for_invitation_.wake();
     return true;
   }
 
   /// Returns once the worker no longer touches the region.
   void dismiss() {
     if (change(kInvited, kFree)) return;
-    const auto finished = [this] { return state_.load(std::memory_order_acquire) == kFinished; };
-    if (!spin_until(finished)) {
-      while (!finished()) std::this_thread::yield();
+    while (!for_finish_.wait_until([this] { return state_ == kFinished; })) {
     }
     state_.store(kFree, std::memory_order_release);
   }
 
   [[noreturn]] void serve() {
     while (true) {
-      if (!spin_until([this] { return state_.load(std::memory_order_relaxed) == kInvited; })) sleep();
+      for_invitation_.wait_until([this] { return state_ == kInvited; });
       if (!change(kInvited, kWorking)) continue;
       {
         const FloatModeScope mode(region_->float_mode);
         const BudgetScope budget(region_->budget);
         region_->work(seat_);
       }
-      state_.store(kFinished, std::memory_order_release);
+      state_ = kFinished;
+      for_finish_.wake();
     }
   }
 
@@ -120,15 +143,9 @@ class alignas(kCacheLine) Worker {
 
   bool change(State from, State to) { return state_.compare_exchange_strong(from, to); }
 
-  // A futex rather than atomic::wait, whose process-wide tables a forked child would inherit in mid-use.
-  void sleep() {
-    asleep_ = 1;
-    if (state_ != kInvited) syscall(SYS_futex, &asleep_, FUTEX_WAIT_PRIVATE, 1, nullptr, nullptr, 0);
-    asleep_ = 0;
-  }
-
   std::atomic<State> state_ = kFree;
-  std::atomic<uint32_t> asleep_ = 0;
+  Waiting for_invitation_;
+  Waiting for_finish_;
   Region* region_ = nullptr;
   int seat_ = 0;
 };
