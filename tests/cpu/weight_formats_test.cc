@@ -98,6 +98,34 @@ TEST(FastPrecision, ProductsKeepElevenBitsAtAnyScale) {
   }
 }
 
+TEST(FastPrecision, UnevenChannelsLeaveTheOthersTheirBits) {
+  const struct {
+    const char* name;
+    float input;
+    float weights;
+  } cases[] = {
+      {"outliers with small weights", 1e3F, 1e-3F},
+      {"dead, with large weights", 0, 1e3F},
+      {"huge, with no weights", 1e6F, 0},
+  };
+  for (const auto& c : cases) {
+    SCOPED_TRACE(c.name);
+    Example e;
+    const auto in_two_channels = [&](float factor) {
+      std::vector<float> factors(96, 1);
+      factors[5] = factors[70] = factor;
+      return Tensor::of(factors, {96});
+    };
+    const Wire x = e.input({1, 28, 28, 96}) * e.feed(in_two_channels(c.input));
+    const auto weights = [&](const Shape& shape) {
+      return e.weights(shape) * e.graph->constant(in_two_channels(c.weights));
+    };
+    const Wire y = emit(Conv{square_window(3)}, {x, weights({80, 3, 3, 96})});
+    expect_fast_agreement(e, reshape(y, {1, -1}), 2 * kInt16Error);
+    expect_fast_agreement(e, matmul(x, transpose(weights({200, 96}), {1, 0})), kInt16Error);
+  }
+}
+
 TEST(FastPrecision, SumsOfLikeSignsDoNotOverflow) {
   Example e;
   const Wire ones = broadcast_to(e.graph->scalar(DType::kFloat32, 1), {1536, 64});

@@ -115,7 +115,8 @@ struct BalanceRows : ScaleRows {
 
 /// For panels of up to two vectors, with two steps of the depth to a word.
 struct Int16Kernels {
-  void (*scale)(const ScaleRows&);
+  /// Multiplies column k by `factors[k]` first.
+  void (*scale)(const ScaleRows&, const float* factors);
   void (*multiply)(const PanelProduct&);
 };
 

@@ -90,8 +90,16 @@ struct ScaledKernel {
   }
 };
 
+/// A row whose elements count times their factors.
+struct WeightedRow {
+  const float* values;
+  const float* factors;
+
+  HWY_INLINE Vec at(int64_t k, auto lanes) const { return lanes.load(values + k) * lanes.load(factors + k); }
+};
+
 /// What one step of the int16 stands for, once the row has been multiplied by `factor`.
-HWY_INLINE float step_of(const float* row, int64_t count, float factor, float largest_code) {
+HWY_INLINE float step_of(WeightedRow row, int64_t count, float factor, float largest_code) {
   constexpr float kLargestNorm = 46300;  // Rounding adds up to half the root of the count, which is under 27.
   Vec squares[2] = {zero(), zero()};
   Vec peaks[2] = {zero(), zero()};
@@ -102,17 +110,17 @@ HWY_INLINE float step_of(const float* row, int64_t count, float factor, float la
   };
   int64_t k = 0;
   for (; k + 2 * kLanes <= count; k += 2 * kLanes) {
-    add(0, Whole::load(row + k));
-    add(1, Whole::load(row + k + kLanes));
+    add(0, row.at(k, Whole{}));
+    add(1, row.at(k + kLanes, Whole{}));
   }
-  for (; k < count; k += kLanes) add(0, Part{std::min(count - k, kLanes)}.load(row + k));
+  for (; k < count; k += kLanes) add(0, row.at(k, Part{std::min(count - k, kLanes)}));
   const float peak = hn::GetLane(hn::MaxOfLanes(kTag, hn::Max(peaks[0], peaks[1])));
   const float norm = hn::GetLane(hn::Sqrt(hn::SumOfLanes(kTag, squares[0] + squares[1])));
   return std::max(norm * (1 / kLargestNorm), peak * (1 / largest_code));
 }
 
 /// For a row whose squares leave the range of floats. One that is not finite gets NaN.
-HWY_NOINLINE float extreme_step(const float* row, int64_t count, float first_try, float largest_code) {
+HWY_NOINLINE float extreme_step(WeightedRow row, int64_t count, float first_try, float largest_code) {
   const float factor = first_try < 1 ? 0x1p70F : 0x1p-70F;
   const float step = step_of(row, count, factor, largest_code) / factor;
   return std::isfinite(step) ? std::max(step, 0x1p-126F) : NAN;
@@ -135,7 +143,7 @@ HWY_INLINE float pair_sum(const float* words, int64_t count) {
 }
 
 template <bool kPairs>
-void scale_to_int16(const ScaleRows& given) {
+void scale_to_int16(const ScaleRows& given, const float* factors) {
   constexpr float kLargestCode = (INT16_MAX >> (kPairs ? 1 : 0)) - 1;
   const ScaleRows p = given;  // A copy, which the stores cannot alias.
   const int64_t count = p.extent.columns;
@@ -144,16 +152,16 @@ void scale_to_int16(const ScaleRows& given) {
   for (int64_t first = 0; first < p.extent.rows; first += kTogether) {
     const int64_t end = std::min(first + kTogether, p.extent.rows);
     for (int64_t row = first; row < end; ++row) {
-      const float step = step_of(p.input.row(row), count, 1, kLargestCode);
-      p.facts[row].scale =
-          step > 1e-19F && step < 1e13F ? step : extreme_step(p.input.row(row), count, step, kLargestCode);
+      const WeightedRow from{p.input.row(row), factors};
+      const float step = step_of(from, count, 1, kLargestCode);
+      p.facts[row].scale = step > 1e-19F && step < 1e13F ? step : extreme_step(from, count, step, kLargestCode);
     }
     for (int64_t row = first; row < end; ++row) {
       const Vec inverse = splat(1 / p.facts[row].scale);
-      const float* from = p.input.row(row);
+      const WeightedRow from{p.input.row(row), factors};
       auto* to = reinterpret_cast<int16_t*>(p.output.row(row));
       for_each_vector(count, [&](int64_t k, auto lanes) RUNNEL_INLINE {
-        const Vec rounded = hn::MulAdd(lanes.load(from + k), inverse, splat(kRounder));
+        const Vec rounded = hn::MulAdd(from.at(k, lanes), inverse, splat(kRounder));
         store_codes(as_ints(rounded) - as_ints(splat(kRounder)), to + k, lanes);
       });
       if (count % 2 != 0) std::memset(to + count, 0, sizeof(int16_t));
