@@ -18,6 +18,6 @@ target_precompile_headers(neural_network_runtime PRIVATE ${common_headers} inclu
 target_precompile_headers(runnel_tests PRIVATE ${common_headers} <gmock/gmock.h> src/graph/graph.h)
 
 # The sanitizers' runtime is in the program, not in the libraries.
-foreach(library runnel neural_network_runtime)
+foreach(library runnel dlr neural_network_runtime)
   target_link_options(${library} PRIVATE LINKER:-z,undefs)
 endforeach()

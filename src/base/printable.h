@@ -5,7 +5,7 @@
 
 namespace runnel {
 
-/// Text that a terminal only shows: each control character but the line feed and the tab becomes an escape, as in \x1b.
-std::string printable(std::string_view text);
+/// Text that a terminal only shows: each control character but those `kept` becomes an escape, as in \x1b.
+std::string printable(std::string_view text, std::string_view kept = "\n\t");
 
 }  // namespace runnel

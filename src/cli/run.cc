@@ -50,7 +50,8 @@ void save(const std::filesystem::path& folder, const std::string& name, const Va
 
 void print_ranking(const Ranking& ranking) {
   for (size_t row = 0; row < std::min(ranking.rows.size(), kRankedRowsShown); ++row) {
-    say("Best classes in {}{}\n", ranking.output, ranking.rows.size() > 1 ? fmt::format(", row {}", row) : "");
+    say("Best classes in {}{}\n", one_line(ranking.output),
+        ranking.rows.size() > 1 ? fmt::format(", row {}", row) : "");
     std::vector<Row> table = {
         {"class", ranking.used_softmax ? "score" : "", ranking.used_softmax ? "softmax" : "probability"}};
     for (const RankedClass& best : ranking.rows[row]) {

@@ -16,15 +16,16 @@ void print_table(std::string_view alignment, const std::vector<Row>& rows) {
   std::vector<size_t> widths(alignment.size());
   for (const Row& row : rows) {
     for (size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], width_of(row[column]));
+      widths[column] = std::max(widths[column], width_of(one_line(row[column])));
     }
   }
   for (const Row& row : rows) {
     std::string line;
     for (size_t column = 0; column < row.size(); ++column) {
       if (widths[column] == 0) continue;
-      const std::string padding(widths[column] - width_of(row[column]), ' ');
-      line += "  " + (alignment[column] == '>' ? padding + row[column] : row[column] + padding);
+      const std::string cell = one_line(row[column]);
+      const std::string padding(widths[column] - width_of(cell), ' ');
+      line += "  " + (alignment[column] == '>' ? padding + cell : cell + padding);
     }
     say("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
   }

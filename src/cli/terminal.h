@@ -17,6 +17,9 @@ void say(fmt::format_string<const Args&...> format, const Args&... arguments) {
   fmt::print("{}", printable(fmt::vformat(format, fmt::make_format_args(arguments...))));
 }
 
+/// For a name, which must not start a line of its own.
+inline std::string one_line(std::string_view text) { return printable(text, /*kept=*/""); }
+
 using Row = std::vector<std::string>;
 
 /// Prints indented rows. `alignment` has '<' or '>' for each column.

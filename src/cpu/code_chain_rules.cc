@@ -205,8 +205,10 @@ Wire take_requantize(const Requantize& /*op*/, const Node& node) {
 }
 
 Wire take_rounding(Wire y, const Coding& coding) {
+  constexpr float kLeastScale =
+      1e-20F;  // Dividing by less could take the bias and the scales past the range of floats.
   std::optional<OpenChain> open = open_product(y, DType::kFloat32);
-  if (!open) return {};
+  if (!open || std::abs(coding.scale) < kLeastScale) return {};
   Wire& scales = open->slot(Stage::kScales);
   Wire& bias = open->slot(Stage::kBias);
   scales = (scales ? scales : as_channel_vector(scalar_like(y, 1), y)) / coding.scale;

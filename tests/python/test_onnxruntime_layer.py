@@ -124,6 +124,8 @@ def test_an_unavailable_provider_is_skipped_with_a_warning(ort, absent):
     assert session.get_providers() == [CPU]
     assert session.get_provider_options() == {CPU: {}}
     assert session.run(["sum"], FEED)[0].tolist() == [6, 9]
+    with pytest.raises(errors_of(ort).InvalidArgument):
+        session.run(["sum"], {"a": f32([1]), "b": f32([2])})
 
 
 def test_available_providers_tell_the_truth():
@@ -151,6 +153,8 @@ def test_tuning_options_are_accepted(ort):
     assert session.get_session_options().get_session_config_entry("session.intra_op.allow_spinning") == "0"
     assert session.get_inputs()[0].shape == [2]
     assert session.run(["sum"], FEED)[0].tolist() == [6, 9]
+    with pytest.raises(errors_of(ort).InvalidArgument):
+        session.run(["sum"], {"a": f32([1]), "b": f32([2])})
 
 
 @both
@@ -261,6 +265,22 @@ def test_io_binding_lets_an_output_be_an_input(ort):
     for _ in range(3):
         session.run_with_iobinding(binding)
     assert state.numpy().tolist() == [8, 24]
+
+
+@both
+def test_io_binding_refuses_a_buffer_of_another_shape(ort):
+    session = open_session(ort, DOUBLE)
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", f32([1, 3]))
+    binding.bind_ortvalue_output("y", ort.OrtValue.ortvalue_from_numpy(f32([0, 0, 0])))
+    with pytest.raises(RuntimeError):
+        session.run_with_iobinding(binding)
+
+
+def test_io_binding_serves_only_its_own_session():
+    binding = open_session(runnel.onnxruntime).io_binding()
+    with pytest.raises(ValueError, match="another session"):
+        open_session(runnel.onnxruntime, DOUBLE).run_with_iobinding(binding)
 
 
 @both

@@ -16,7 +16,7 @@ from tflite_models import Graph, Op, Tensor, schema, stored, write
 pytestmark = pytest.mark.any_isa
 
 MEGABYTE = 1 << 20
-NAME = "a\x1b]0;title\x07\x9b2J\r<b>&\"'\\"
+NAME = "a\x1b]0;title\x07\x9b2J\r\n<b>&\"'\\"
 
 
 def with_chain_of_functions(length, calls):
@@ -80,8 +80,8 @@ def save_with_odd_names(path, operator):
     return path
 
 
-def assert_only_shown(text):
-    assert r"a\x1b]0;title\x07\x9b2J\x0d" in text
+def assert_only_shown(text, ending=r"\x0a<b>"):
+    assert r"a\x1b]0;title\x07\x9b2J\x0d" + ending in text
     assert all(line.isprintable() for line in text.split("\n"))
 
 
@@ -92,7 +92,7 @@ def test_names_cannot_drive_the_terminal(tmp_path, arguments):
 
 
 def test_names_in_errors_cannot_drive_the_terminal(tmp_path):
-    assert_only_shown(command_error("run", save_with_odd_names(tmp_path / "model.onnx", "Unknown")))
+    assert_only_shown(command_error("run", save_with_odd_names(tmp_path / "model.onnx", "Unknown")), ending="")
 
 
 def test_names_stay_text_in_json_traces_and_drawings(tmp_path):

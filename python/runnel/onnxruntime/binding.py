@@ -127,13 +127,16 @@ class IOBinding:
     def _run(self, cancel: runnel.CancelFlag | None) -> None:
         if not self._outputs:
             raise InvalidArgument("no output is bound")
+        if self._owner._sizes:
+            self._owner._check_sizes(self._inputs)
         session = self._session if self._is_prepared and self._session else self._prepare()
         results = session.run(self._inputs, self._outputs.keys(), None, cancel)
         for name, buffer in self._outputs.items():
-            if buffer is None or name in self._written_in_place:
+            if buffer is None:
                 continue
             if (results[name].dtype, results[name].shape) != (buffer.dtype, buffer.shape):
                 raise InvalidArgument(f'output "{name}" differs from its buffer in type or shape')
-            np.copyto(buffer, results[name])
+            if name not in self._written_in_place:
+                np.copyto(buffer, results[name])
             results[name] = buffer
         self._results = list(results.values())

@@ -87,7 +87,7 @@ class SessionOptions:
         return _entry(self._entries, key)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
-        """Inputs and outputs are described with that size in place of the name."""
+        """Fixes the dimensions of that name at that size."""
         self._sizes[name] = size
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:

@@ -7,12 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import runnel
 from runnel import _native, hub
 from runnel.onnxruntime import providers as devices
 from runnel.onnxruntime.binding import IOBinding
 from runnel.onnxruntime.descriptions import ModelMetadata, NodeArg, describe
-from runnel.onnxruntime.errors import EPFail, translated
+from runnel.onnxruntime.errors import EPFail, InvalidArgument, translated
 from runnel.onnxruntime.options import RunOptions, SessionOptions
 from runnel.onnxruntime.values import OrtValue, unwrapped
 
@@ -32,6 +34,7 @@ class InferenceSession:
             raise TypeError(f"a model is loaded from a path or from bytes, not from {type(path_or_bytes).__name__}")
         self._source = hub.resolve(path_or_bytes) if isinstance(path_or_bytes, str) else path_or_bytes
         self._options = sess_options or SessionOptions()
+        self._sizes = dict(self._options._sizes)
         if self._options.enable_profiling:
             message = "enable_profiling is ignored; `runnel bench --trace FILE` writes a profile"
             warnings.warn(message, runnel.RunnelWarning, stacklevel=2)
@@ -64,6 +67,8 @@ class InferenceSession:
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
     ) -> list[Any]:
         """The outputs of those names, or all of them for None."""
+        if self._sizes:
+            self._check_sizes(input_feed)
         try:
             outputs = self._model.run(input_feed, output_names, None, run_options._cancel if run_options else None)
         except runnel.Error as error:
@@ -105,6 +110,8 @@ class InferenceSession:
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
         """Reads the bound inputs and writes the bound outputs."""
+        if iobinding._owner is not self:
+            raise ValueError("the binding belongs to another session")
         try:
             iobinding._run(run_options._cancel if run_options else None)
         except runnel.Error as error:
@@ -112,11 +119,11 @@ class InferenceSession:
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that a run needs."""
-        return [describe(info, self._options._sizes) for info in self._model.inputs]
+        return [describe(info, self._sizes) for info in self._model.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
         """The outputs, in order."""
-        return [describe(info, self._options._sizes) for info in self._model.outputs]
+        return [describe(info, self._sizes) for info in self._model.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """Always empty: feeding a weight is an error."""
@@ -158,6 +165,17 @@ class InferenceSession:
                 _native.write_onnx(self._model, path)
         except runnel.Error as error:
             raise translated(error) from None
+
+    def _check_sizes(self, feed: Mapping[str, Any]) -> None:
+        """The engine takes any size for a free dimension, even one that the options have fixed."""
+        for info in self._model.inputs:
+            if info.kind != "tensor" or info.name not in feed:
+                continue
+            for axis, size in zip(info.shape or (), np.shape(feed[info.name]), strict=False):
+                if isinstance(axis, str) and self._sizes.get(axis, size) != size:
+                    raise InvalidArgument(
+                        f'input "{info.name}" has {axis}={size}, which is fixed at {self._sizes[axis]}'
+                    )
 
     def _explain(self, error: runnel.Error, feed: Mapping[str, Any]) -> Exception:
         """ONNX Runtime reports a missing input as a ValueError."""
