@@ -52,8 +52,9 @@ class MappedFile final : public Bytes::Guard {
   }
 
  private:
-  /// A model may have thousands of small files, more than a process can keep open. Those are watched by name.
-  static constexpr size_t kSmallestKeptOpen = 16 << 20;
+  /// A model may have thousands of small files, more than a process can keep open. Those are watched by name,
+  /// which loses sight of one that is moved. So this must be less than any file that runs go on reading.
+  static constexpr size_t kSmallestKeptOpen = 4 << 20;
 
   size_t size() const { return static_cast<size_t>(mapped_.st_size); }
 

@@ -197,6 +197,17 @@ def test_rewriting_a_large_file_is_an_error_for_whatever_reads_it(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "model.runnel"]
 
 
+def test_a_mapped_file_is_still_watched_when_it_has_moved(tmp_path):
+    products = Products(tmp_path, 768)
+    assert 8 << 20 < products.compiled.stat().st_size < 10 << 20, "just too large to be copied"
+    model = runnel.load(products.compiled)
+    moved = products.compiled.rename(tmp_path / "moved.runnel")
+    products.check(model)
+    moved.write_bytes(b"")
+    with pytest.raises(runnel.FileError, match="has been rewritten"):
+        model.run(products.x)
+
+
 def test_a_save_that_fails_leaves_the_old_file(products):
     before = products.compiled.read_bytes()
     model = runnel.load(products.source)
