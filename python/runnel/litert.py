@@ -219,7 +219,8 @@ class _Subgraph:
         if index not in self._results or self._loaded is None or not self._is_allocated:
             return stored
         is_resized = any(shape != self.tensor(i).shape for i, shape in self._shapes.items())
-        model = self._load(self._shapes.values(), self._results) if is_resized else self._loaded[0]
+        with _raising(RuntimeError):
+            model = self._load(self._shapes.values(), self._results) if is_resized else self._loaded[0]
         inferred = model.outputs[self._results.index(index)].shape or stored
         sizes = tuple(size for size in inferred if isinstance(size, int))
         return sizes if len(sizes) == len(inferred) else stored

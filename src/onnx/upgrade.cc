@@ -64,9 +64,11 @@ class NodeUpgrade {
       refuse_dropped_forms();
       if (opset_ < 7) restate_earliest_forms();
       restate_attributes();
+      if (is("ImageScaler") || is("Affine") || is("Scale")) restate_as_arithmetic();
       if (is("Upsample") || (is("Resize") && opset_ < 11)) restate_resize();
       move_attributes_to_inputs();
       if ((is("Softmax") || is("LogSoftmax") || is("Hardmax")) && opset_ < 13) flatten_around();
+      if (is("Dropout") && opset_ < 10 && node_.outputs.size() > 1 && !node_.outputs[1].empty()) cast_mask();
     }
     into_.push_back(std::make_shared<SourceNode>(std::move(node_)));
   }
@@ -148,6 +150,29 @@ class NodeUpgrade {
     }
     const bool has_sizes = find(node_, "split") != nullptr || (node_.inputs.size() > 1 && !node_.inputs[1].empty());
     if (is("Split") && !has_sizes) set(node_, "num_outputs", std::ssize(node_.outputs));
+  }
+
+  /// Early exporters put these retired operators at the front of most models of images.
+  void restate_as_arithmetic() {
+    const std::string x = node_.inputs.at(0);
+    const auto like_input = [&](const Tensor& tensor) { return add("CastLike", {add_constant(tensor), x}); };
+    const auto number = [&](std::string_view name, double fallback) {
+      return Tensor::scalar(static_cast<float>(value_or(node_, name, fallback)));
+    };
+    const Attribute* bias = find(node_, "bias");
+    const Tensor addend = bias != nullptr ? as_tensor(*bias) : number("beta", 0);
+    const std::string scaled = add("Mul", {x, like_input(number(is("Affine") ? "alpha" : "scale", 1))});
+    node_.inputs = {scaled, like_input(bias != nullptr ? addend.reshaped({addend.size(), 1, 1}) : addend)};
+    node_.op_type = "Add";
+    node_.attributes.clear();
+  }
+
+  /// It used to have the type of the data.
+  void cast_mask() {
+    const std::string flags = stem_ + "/upgrade:mask";
+    const std::string mask = std::exchange(node_.outputs[1], flags);
+    into_.push_back(std::make_shared<SourceNode>(node_));
+    node_ = {mask, "", "CastLike", {flags, node_.inputs.at(0)}, {mask}, {}, node_.position};
   }
 
   /// The nearest position used to round up along the axes that shrink, and down along the others.

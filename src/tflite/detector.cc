@@ -17,7 +17,7 @@ struct Detections {
   Expr count;
 };
 
-void check_counts(const Detector& d) {
+void check_settings(const Detector& d) {
   const auto check = [](int64_t count, std::string_view what) {
     require(count >= 1 && count <= INT32_MAX, "the number of {} cannot be {}", what, count);
   };
@@ -25,6 +25,10 @@ void check_counts(const Detector& d) {
   check(d.most_detections, "detections");
   check(d.classes_per_detection, "classes per detection");
   if (d.suppresses_within_classes) check(d.detections_per_class, "detections per class");
+  require(d.most_overlap > 0 && d.most_overlap <= 1, "the overlap threshold must be in (0, 1], not {}", d.most_overlap);
+  for (const float scale : {d.y_scale, d.x_scale, d.height_scale, d.width_scale}) {
+    require(scale != 0, "a scale cannot be 0");
+  }
 }
 
 /// From offsets and anchors, both as centre and size, to two corners.
@@ -67,10 +71,15 @@ Detections choose_within_classes(const Expr& boxes, const Expr& scores, const De
 }  // namespace
 
 Exprs detect(const Expr& offsets, const Expr& scores, const Expr& anchors, const Detector& detector) {
-  check_counts(detector);
-  const Expr boxes = decode_boxes(squeeze(offsets, {0}), anchors, detector);
-  // A leading column may be for the background.
-  const Expr by_class = slice(squeeze(scores, {0}), 1, -detector.classes, INT64_MAX);
+  check_settings(detector);
+  // Slicing and broadcasting would accept operands that do not fit, which reshaping refuses.
+  const auto table = [&](const Expr& x, int64_t columns) {
+    return reshape(x, concat({sizes_of(offsets, {1}), x.writer->list({columns})}));
+  };
+  const Expr boxes = decode_boxes(table(slice(offsets, 2, 0, 4), 4), table(anchors, 4), detector);
+  // One leading column may be for the background.
+  const Expr all_scores = reshape(slice(scores, 2, 0, detector.classes + 1), shape_of(scores));
+  const Expr by_class = table(slice(all_scores, 2, -detector.classes, INT64_MAX), detector.classes);
   const auto choose = detector.suppresses_within_classes ? choose_within_classes : choose_by_best_class;
   const Detections found = choose(boxes, by_class, detector);
   const int64_t rows = detector.most_detections * detector.classes_per_detection;

@@ -86,4 +86,13 @@ onnx::GraphPtr close_graph(onnx::SourceGraph graph, const Exprs& inputs, const E
   return std::make_shared<const onnx::SourceGraph>(std::move(graph));
 }
 
+onnx::GraphPtr close_loop_body(onnx::SourceGraph graph, const Exprs& inputs, const Exprs& outputs) {
+  onnx::SourceGraph body = *close_graph(std::move(graph), inputs, outputs);
+  // ONNX Runtime needs these types, should the model be saved.
+  body.inputs[0].dtype = DType::kInt64;
+  body.inputs[1].dtype = DType::kBool;
+  body.inputs[0].shape = body.inputs[1].shape = std::vector<AxisInfo>();
+  return std::make_shared<const onnx::SourceGraph>(std::move(body));
+}
+
 }  // namespace runnel::tflite

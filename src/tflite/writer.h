@@ -92,5 +92,7 @@ class Writer {
 
 /// Gives a subgraph its inputs and outputs.
 onnx::GraphPtr close_graph(onnx::SourceGraph graph, const Exprs& inputs, const Exprs& outputs);
+/// The same for a Loop, whose first two inputs are the round and the condition.
+onnx::GraphPtr close_loop_body(onnx::SourceGraph graph, const Exprs& inputs, const Exprs& outputs);
 
 }  // namespace runnel::tflite

@@ -215,6 +215,9 @@ def test_one_model_called_twice(check):
 
 CHANNELS = "c = Constant<value = float[2] {0.5, -2}>()"
 OLD_NODES = [
+    (7, "y = ImageScaler<scale = 0.5, bias = [1.0, -2.0]>(x)"),
+    (7, "a = Affine<alpha = 2.0, beta = 3.0>(x)  y = Scale<scale = 0.25>(a)"),
+    (7, "kept, mask = Dropout(x)  y = Add(kept, mask)"),
     (1, "y = Selu<consumed_inputs = [0]>(x)"),
     (1, "d = Cast<to = 'DOUBLE'>(x) c = Concat(d, d) y = Cast<to = 'FLOAT'>(c)"),
     (1, "p = Pad<paddings = [0, 0, 1, 0, 0, 0, 0, 2]>(x) y = Reshape<shape = [0, -1]>(p)"),
@@ -297,6 +300,14 @@ def test_called_quantized_models_give_the_same_codes(tmp_path, test_models, name
     np.testing.assert_equal(builder.build().run(feed), expected)
     builder.save(tmp_path / "model.onnx")
     assert len(open_onnxruntime(tmp_path / "model.onnx").run(None, feed)) == len(expected)
+
+
+def test_a_called_tflite_loop_can_be_saved(check, test_models):
+    model, builder = runnel.load(test_models / "tflite" / "dtln_stage1_while_f32.tflite"), runnel.Builder()
+    feed = {info.name: normal(*(size or 1 for size in info.shape)) for info in model.inputs}
+    for name, value in builder.call(model, [builder.input(name, x.dtype, x.shape) for name, x in feed.items()]).items():
+        builder.output(name, value)
+    check(builder, feed, *model.run(feed).values())
 
 
 def test_a_stateful_model_cannot_be_called(test_models):

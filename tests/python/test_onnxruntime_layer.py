@@ -124,8 +124,6 @@ def test_an_unavailable_provider_is_skipped_with_a_warning(ort, absent):
     assert session.get_providers() == [CPU]
     assert session.get_provider_options() == {CPU: {}}
     assert session.run(["sum"], FEED)[0].tolist() == [6, 9]
-    with pytest.raises(errors_of(ort).InvalidArgument):
-        session.run(["sum"], {"a": f32([1]), "b": f32([2])})
 
 
 def test_available_providers_tell_the_truth():

@@ -124,8 +124,8 @@ Exprs loop_while(const Call& call) {
     for (const size_t i : differences(before, initial)) {
       if (before[i] == after[i]) writer.define(before[i], initial[i]);
     }
-    graph = close_graph(subgraph.take(), joined(writer.declare_several(2), picked(before, carried)),
-                        joined({goes_on}, picked(after, carried)));
+    graph = close_loop_body(subgraph.take(), joined(writer.declare_several(2), picked(before, carried)),
+                            joined({goes_on}, picked(after, carried)));
   }
   const Exprs results = writer.declare_several(carried.size());
   writer.add("Loop", joined({{}, starts}, picked(initial, carried)), {{"body", graph}}, results);

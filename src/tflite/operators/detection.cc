@@ -85,7 +85,7 @@ Exprs suppress_soft(const Call& call) {
     const Expr stays =
         node("And", {node("And", {is_other, less(threshold, scores)}), less(overlap, call.input(kOverlap))});
     const Expr next = where(stays, scores * node("Exp", {overlap * overlap * rate}), scalar_like(scores, -HUGE_VAL));
-    body = close_graph(subgraph.take(), inputs, {any_left(next), next, best, gather(scores, best)});
+    body = close_loop_body(subgraph.take(), inputs, {any_left(next), next, best, gather(scores, best)});
   }
   const Exprs results = node("Loop", {as_scalar(call.sizes(kMost)), any_left(call.input(kScores)), call.input(kScores)},
                              {{"body", body}}, 3);
