@@ -19,6 +19,11 @@ run_tests() {
   seq 0 $((jobs - 1)) | xargs -P "$jobs" -I {} env GTEST_TOTAL_SHARDS="$jobs" GTEST_SHARD_INDEX={} "$@" --gtest_brief=1
 }
 
+# QEMU can neither start the program again nor make threads in a forked child, which these tests do.
+run_emulated_tests() {
+  run_tests "$@" --gtest_filter='-*ForkedChild*:*WhoeverAsksFirst'
+}
+
 run_python() {
   build release runnel_python
   PYTHONPATH=.:build/release/python .venv/bin/python "$@"
@@ -78,14 +83,14 @@ check_arm() {
   build aarch64 runnel_tests
   for cpu in cortex-a72 cortex-a76; do # Without the dot product, and with it.
     echo "== $cpu"
-    run_tests qemu-aarch64 -cpu $cpu -L /usr/aarch64-linux-gnu \
+    run_emulated_tests qemu-aarch64 -cpu $cpu -L /usr/aarch64-linux-gnu \
       -E LD_LIBRARY_PATH="$work/arm/root/usr/lib/aarch64-linux-gnu" build/aarch64/tests/runnel_tests
   done
 }
 
 check_old_x86() {
   build release runnel_tests
-  run_tests qemu-x86_64 -cpu Nehalem build/release/tests/runnel_tests
+  run_emulated_tests qemu-x86_64 -cpu Nehalem build/release/tests/runnel_tests
 }
 
 for part in ${*:-sanitizers graphs models fuzz threads arm old_x86 endurance}; do
