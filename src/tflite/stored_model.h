@@ -1,6 +1,7 @@
 // A verified TFLite file, for the parts of it that `File` does not show.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -38,7 +39,15 @@ class StoredModel {
 /// A vector that may be absent, as a list of `T`.
 template <class T, class Stored>
 std::vector<T> list_of(const flatbuffers::Vector<Stored>* stored) {
-  return stored != nullptr ? std::vector<T>(stored->begin(), stored->end()) : std::vector<T>();
+  if (stored == nullptr) return {};
+  if constexpr (sizeof(Stored) > sizeof(flatbuffers::uoffset_t)) {
+    // The verifier checks that a vector is aligned for its length, not for its elements.
+    std::vector<Stored> aligned(stored->size());
+    std::copy_n(stored->Data(), aligned.size() * sizeof(Stored), reinterpret_cast<uint8_t*>(aligned.data()));
+    return {aligned.begin(), aligned.end()};
+  } else {
+    return {stored->begin(), stored->end()};
+  }
 }
 
 inline std::string text_of(const flatbuffers::String* stored) { return flatbuffers::GetString(stored); }
