@@ -20,6 +20,14 @@ DType parse_dtype(const std::string& name) {
   return dtype_of(dl_type_of(*dtype));  // Runnel has types that TVM lacks.
 }
 
+/// A graph has only whole numbers. Others become null, since the library would convert them with no check of the range.
+Json parse_without_reals(std::string_view text) {
+  return Json::parse(text, [](int /*depth*/, Json::parse_event_t /*event*/, Json& parsed) {
+    if (parsed.is_number_float()) parsed = nullptr;
+    return true;
+  });
+}
+
 class GraphParser {
  public:
   explicit GraphParser(const Json& graph)
@@ -80,7 +88,7 @@ class GraphParser {
               .inputs = entries_of(node.at("inputs")),
               .outputs = {},
               .flattens = attributes.value("flatten_data", "0") != "0"};
-    const int64_t output_count = Json::parse(attributes.at("num_outputs").get<std::string>()).get<int64_t>();
+    const int64_t output_count = parse_without_reals(attributes.at("num_outputs").get<std::string>()).get<int64_t>();
     for (int64_t output = 0; output < output_count; ++output) call.outputs.push_back(entry_of(index, output));
     if (call.function != "__nop") plan_.calls.push_back(std::move(call));
   }
@@ -104,7 +112,7 @@ std::string text_or_empty(const Json& json) { return json.is_string() ? json.get
 
 GraphPlan parse_graph(std::string_view text) {
   try {
-    return GraphParser(Json::parse(text)).parse();
+    return GraphParser(parse_without_reals(text)).parse();
   } catch (const Json::exception& error) {
     fail(ErrorCode::kParse, "the graph is not valid TVM JSON: {}", error.what());
   } catch (const Error& error) {
