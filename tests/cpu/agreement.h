@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "cpu/kernels/isa.h"
 #include "support/compare.h"
 #include "support/example.h"
 
@@ -10,6 +11,9 @@ namespace runnel::test {
 
 /// The promise of full precision. Plain kernels are held to the tighter default.
 inline constexpr Tolerance kFullPrecision{.relative = 1e-4};
+
+/// Some kernels have no portable form.
+inline bool has_vectors() { return cpu::supported_isas().back() != cpu::Isa::kPortable; }
 
 /// Runs an example on each instruction set. Its outputs must be close to the reference's, and have the same bits on any
 /// number of threads. Returns the names of all the kernels that ran.

@@ -98,7 +98,8 @@ TEST(CpuConv, SumsAlongTheDepthForVeryFewFilters) {
     const Window window = random_window(e, e.random.pick({1, 2}));
     return with_random_steps(e, convolve(e, image_for(e, window, 30 + e.random.size(200)), window, e.random.size(3)));
   };
-  EXPECT_THAT(expect_agreement_on_seeds(20, build, kNearOne), HasSubstr("[dot runs]"));
+  const std::string kernels = expect_agreement_on_seeds(20, build, kNearOne);
+  EXPECT_EQ(kernels.find("[dot runs]") != std::string::npos, has_vectors());
 }
 
 TEST(CpuConv, SlidesAnyWindow) {

@@ -38,8 +38,9 @@ TEST(NarrowWeights, HalvesStayNarrow) {
     if (e.random.chance(0.5)) return rows_times(e, cast(e.weights(shape, 1, dtype), DType::kFloat32));
     return rows_times(e, transpose(cast(e.weights({shape[1], shape[0]}, 1, dtype), DType::kFloat32), {1, 0}));
   };
-  EXPECT_THAT(expect_agreement_on_seeds(10, build),
-              AllOf(HasSubstr("[float16 product]"), HasSubstr("[bfloat16 product]")));
+  const std::string kernels = expect_agreement_on_seeds(10, build);
+  EXPECT_THAT(kernels, HasSubstr("[bfloat16 product]"));
+  EXPECT_EQ(kernels.find("[float16 product]") != std::string::npos, has_vectors());
 }
 
 TEST(NarrowWeights, CodesInBlocksStayNarrow) {
