@@ -126,6 +126,7 @@ def changed(change):
         (changed(lambda graph: graph["attrs"]["shape"][1].pop()), "no output 0"),
         (changed(lambda graph: graph["attrs"]["dltype"][1].insert(0, "float32x4")), "float32x4"),
         (changed(lambda graph: graph["attrs"]["shape"][1].insert(0, [-1])), "negative"),
+        (changed(lambda graph: graph["attrs"]["storage_id"][1].insert(0, 1e30)), "must be number"),
         (changed(lambda graph: graph.pop("nodes")), "not valid TVM JSON"),
     ],
 )
