@@ -29,7 +29,7 @@ LIBRARY = Path(runnel._native.__file__).parents[2] / "lib" / "interfaces_bench.s
 MODELS = ["digits", "resnet50", "mlperf_tiny_anomaly_toycar_int8", "mediapipe_hand_landmark_lite_fp16"]
 BASELINE = "C++"
 ALLOWED_SECONDS, ALLOWED_SHARE = 5e-6, 0.02
-LOADS = 3  # Where a model's weights happen to lie changes its time by a percent or so.
+LOADS = 6  # Where a model's weights happen to lie changes its time by a percent or so.
 TURN_SECONDS = 0.002
 
 Repeat = Callable[[int], Array]
