@@ -14,6 +14,7 @@ Panels::Panels(const Target& target, int64_t depth, int64_t columns, Form form, 
       lanes_(target.kernels.lanes / format_of(form).lanes_per_column) {
   const Format& format = format_of(form);
   is_paired_ = format.may_pair && target.pairs_products;
+  is_graded_ = format.takes_codes && target.kernels.grades_codes;
   words_ = ceil_div(depth, format.depth_per_word);
   const int64_t vectors = ceil_div(columns, lanes_);
   count_ = ceil_div(vectors, format.may_pair ? Kernels::kPairedVectors : target.kernels.panel_vectors);

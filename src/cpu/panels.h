@@ -43,6 +43,7 @@ class Panels {
 
   Form form() const { return form_; }
   bool is_paired() const { return is_paired_; }
+  bool is_graded() const { return is_graded_; }
   int64_t depth() const { return depth_; }
   int64_t scale_depth() const { return scale_depth_; }
   int64_t words() const { return words_; }
@@ -76,6 +77,7 @@ class Panels {
   int64_t columns_;
   Form form_;
   bool is_paired_;
+  bool is_graded_;
   int64_t scale_depth_;
   int64_t lanes_;
   int64_t count_;

@@ -121,7 +121,9 @@ class ProductLayer final : public StripLayer {
     }
     for (int64_t row = 0; row < geometry_.window_rows(); ++row) {
       for (int64_t tap = 0; tap < (along.dilation == 1 ? 1 : along.size); ++tap) {
-        runs_.push_back(row * padded_row_ + tap * along.dilation * group_channels_);
+        for (int64_t word = 0; word < (panels_.is_graded() ? run_spacing_ : 1); word += sizeof(float)) {
+          runs_.push_back(row * padded_row_ + tap * along.dilation * group_channels_ + word);
+        }
       }
     }
   }

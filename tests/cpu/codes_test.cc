@@ -56,6 +56,21 @@ Wire quantized(Example& e, Wire x, DType dtype) {
 
 Wire dequantized(Wire codes) { return emit(Dequantize{}, {codes, codes.operand(1), codes.operand(2)}); }
 
+/// Weights around the middle code. Without VNNI, their sizes decide how many products may be added up in 16 bits, so
+/// they lie on both sides of each such limit, and are often all of one sign.
+Tensor weight_codes(Example& e, DType dtype, const Shape& shape) {
+  if (e.random.chance(0.4)) return random_codes(e, dtype, shape);
+  const int64_t middle = dtype == DType::kUint8 ? 128 : 0;
+  const int64_t size = e.random.pick({8, 16, 32, 64}) * e.random.pick({1, -1});
+  const int64_t other_end = e.random.pick({size, size, -size});
+  std::vector<int64_t> codes(shape.count());
+  for (int64_t& code : codes) {
+    code = middle + e.random.integer(std::min(size, other_end), std::max(size, other_end));
+    if (e.random.chance(0.002)) code += e.random.pick({1, -1, 63, -63});
+  }
+  return tensor_of(dtype, shape, codes);
+}
+
 /// Zero, one for all, or one for each filter.
 Wire weight_zero_points(Example& e, DType dtype, const Shape& for_each_filter) {
   if (e.random.chance(0.4)) return e.graph->scalar(dtype, dtype == DType::kUint8 ? 128 : 0);
@@ -122,8 +137,8 @@ TEST(CpuCodes, ConvolutionsAreExact) {
     const Tensor zero_point = random_codes(e, inputs, e.random.pick({Shape{}, Shape{}, for_each_item}));
     const Wire x = emit(Centre{}, {e.feed(random_codes(e, inputs, conv.image)),
                                    e.random.chance(0.3) ? e.feed(zero_point) : e.graph->constant(zero_point)});
-    const Wire filters = emit(
-        Centre{}, {constant_codes(e, weights, conv.filters), weight_zero_points(e, weights, conv.for_each_filter)});
+    const Wire filters = emit(Centre{}, {e.graph->constant(weight_codes(e, weights, conv.filters)),
+                                         weight_zero_points(e, weights, conv.for_each_filter)});
     return finished(e, emit(conv.op, {x, filters}), conv.filters.count() / conv.filters[0]);
   };
   EXPECT_THAT(expect_agreement_on_seeds(150, build, kExact),
@@ -139,7 +154,7 @@ TEST(CpuCodes, MatrixProductsAreExact) {
     const DType weights = any_byte(e);
     const Wire x = emit(Centre{}, {e.feed(random_codes(e, inputs, {2, rows, matrix[0]})),
                                    e.feed(random_codes(e, inputs, e.random.pick({Shape{}, Shape{rows, 1}})))});
-    const Tensor codes = random_codes(e, weights, matrix);
+    const Tensor codes = weight_codes(e, weights, matrix);
     const Wire right = emit(Centre{}, {e.random.chance(0.2) ? e.feed(codes) : e.graph->constant(codes),
                                        weight_zero_points(e, weights, {matrix[1]})});
     return finished(e, matmul(x, right), matrix[0]);
@@ -148,12 +163,25 @@ TEST(CpuCodes, MatrixProductsAreExact) {
               AllOf(HasSubstr("[int8 product]"), HasSubstr("[offset int8 product]"), Not(HasSubstr("MatMul"))));
 }
 
+TEST(CpuCodes, TheLargestCodesSaturateNoSum) {
+  const auto build = [](Example& e) {
+    const Shape matrix = {e.random.size(400), e.random.size(40)};
+    const Shape rows = {e.random.size(9), matrix[0]};
+    const Tensor highest = tensor_of(DType::kUint8, rows, std::vector<int64_t>(rows.count(), 255));
+    const Wire weights = e.graph->constant(weight_codes(e, DType::kInt8, matrix));
+    return matmul(emit(Centre{}, {e.feed(highest), e.graph->scalar(DType::kUint8, 0)}),
+                  emit(Centre{}, {weights, e.graph->scalar(DType::kInt8, 0)}));
+  };
+  EXPECT_THAT(expect_agreement_on_seeds(100, build, kExact), HasSubstr("[int8 product]"));
+}
+
 TEST(CpuCodes, OneRowThroughWholePanelsIsExact) {
   const auto build = [](Example& e) {
     const Shape matrix = {4 * e.random.size(90), 64 * e.random.size(4)};
     const Wire x =
         emit(Centre{}, {e.feed(random_codes(e, DType::kUint8, {1, matrix[0]})), constant_codes(e, DType::kUint8, {})});
-    const Wire weights = emit(Centre{}, {constant_codes(e, DType::kInt8, matrix), e.graph->scalar(DType::kInt8, 0)});
+    const Wire weights =
+        emit(Centre{}, {e.graph->constant(weight_codes(e, DType::kInt8, matrix)), e.graph->scalar(DType::kInt8, 0)});
     return finished(e, matmul(x, weights), matrix[0]);
   };
   expect_agreement_on_seeds(30, build, kExact);

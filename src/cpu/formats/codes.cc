@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cpu/formats.h"
+#include "cpu/formats/grading.h"
 
 namespace runnel::cpu {
 namespace {
@@ -12,11 +13,16 @@ namespace {
 constexpr int64_t kWord = 4;
 constexpr int64_t kMostLanes = 16;
 
-/// What follows the panels. All but the first are there for weights with zero points alone.
+/// Those of each panel, and of `Trailer::ones`.
+int64_t grade_floats(const Panels& panels) {
+  return panels.is_graded() ? (panels.count() + 1) * Grades::size(panels.words()) : 0;
+}
+
+/// What follows the panels and their grades. All but the first are there for weights with zero points alone.
 template <class Int>
 struct Trailer {
   Trailer(const Panels& panels, auto* packed)
-      : column_sums(reinterpret_cast<Int*>(packed + panels.body_size())),
+      : column_sums(reinterpret_cast<Int*>(packed + panels.body_size() + grade_floats(panels))),
         zero_points(column_sums + panels.padded_columns()),
         sums_of_ones(zero_points + panels.padded_columns()),
         ones(sums_of_ones + kMostLanes) {}
@@ -27,15 +33,35 @@ struct Trailer {
   Int* ones;  ///< A panel of one column, which sums the rows of `a` and leaves out their padding.
 };
 
-int64_t sum_floats(const Panels& panels) { return panels.padded_columns(); }
+template <class Word>
+GradesOf<Word> grades_of(const Panels& panels, auto* packed, int64_t panel) {
+  if (!panels.is_graded()) return {};
+  return {reinterpret_cast<Word*>(packed + panels.body_size() + panel * Grades::size(panels.words()))};
+}
+
+void aim_at_columns(BlockProduct& work, int64_t first_column) {
+  const Product& product = work.product;
+  work.panel.column_sums = Trailer<const int32_t>(product.panels, product.packed).column_sums + first_column;
+  work.panel.grades = grades_of<const uint32_t>(product.panels, product.packed, first_column / Grades::kColumns);
+}
+
+/// Scratch memory begins with a graded panel's `step_starts`, and goes on with the sums of the rows.
+int64_t start_floats(const Panels& panels) { return panels.is_graded() ? 2 * panels.words() : 0; }
+
+void make_room_for_starts(BlockProduct& work) {
+  work.panel.step_starts = reinterpret_cast<int64_t*>(work.product.scratch);
+}
+
+int64_t sum_floats(const Panels& panels) { return grade_floats(panels) + panels.padded_columns(); }
 
 int64_t offset_trailer_floats(const Panels& panels) {
-  return 2 * panels.padded_columns() + kMostLanes + panels.words() * panels.lanes();
+  return sum_floats(panels) + panels.padded_columns() + kMostLanes + panels.words() * panels.lanes();
 }
 
 void multiply_codes(BlockProduct& work, int64_t first_column) {
   const Trailer<const int32_t> trailer(work.product.panels, work.product.packed);
-  work.panel.column_sums = trailer.column_sums + first_column;
+  aim_at_columns(work, first_column);
+  make_room_for_starts(work);
   work.panel.column_zero_points = work.panel.row_sums != nullptr ? trailer.zero_points + first_column : nullptr;
   work.target.kernels.multiply_codes(work.panel);
 }
@@ -57,6 +83,8 @@ bool multiply_row(const Target& target, const Product& product, const TileSteps&
   p.bounds = steps.bounds;
   p.sums = steps.sums;
   p.column_sums = Trailer<const int32_t>(panels, product.packed).column_sums;
+  p.grades = grades_of<const uint32_t>(panels, product.packed, 0);
+  p.step_starts = reinterpret_cast<int64_t*>(product.scratch);
   target.kernels.multiply_code_row(p);
   return true;
 }
@@ -64,20 +92,22 @@ bool multiply_row(const Target& target, const Product& product, const TileSteps&
 void sum_rows(BlockProduct& work) {
   static constexpr Encoding kAsSums{DType::kInt32};
   const Trailer<const int32_t> trailer(work.product.panels, work.product.packed);
-  auto* sums = reinterpret_cast<int32_t*>(work.product.scratch);
+  auto* sums = reinterpret_cast<int32_t*>(work.product.scratch + start_floats(work.product.panels));
+  make_room_for_starts(work);
   PanelProduct p = work.panel;
   p.b = p.upcoming = reinterpret_cast<const float*>(trailer.ones);
   p.c = RowsOf<int32_t>{sums, 1};
   p.extent = {work.product.rows, 1};
   p.sums = {&kAsSums, p.sums.zero_points, nullptr};
   p.column_sums = trailer.sums_of_ones;
+  p.grades = grades_of<const uint32_t>(work.product.panels, work.product.packed, work.product.panels.count());
   work.target.kernels.multiply_codes(p);
   work.panel.row_sums = sums;
 }
 
 void multiply_columns(BlockProduct& work, int64_t first_column) {
   work.panel.a = work.product.a.from(0, first_column * kWord);
-  work.panel.column_sums = Trailer<const int32_t>(work.product.panels, work.product.packed).column_sums + first_column;
+  aim_at_columns(work, first_column);
   work.target.kernels.multiply_code_columns(work.panel);
 }
 
@@ -99,6 +129,13 @@ void copy_columns(const Kernels& kernels, const CodeMatrix& matrix, Range column
   }
 }
 
+void grade(const Panels& panels, float* packed, int64_t panel, Rows weights) {
+  if (!panels.is_graded()) return;
+  const GradesOf<uint32_t> grades = grades_of<uint32_t>(panels, packed, panel);
+  if (panels.form() == Panels::Form::kCodeColumns) return grade_as_large(weights, panels.words(), grades);
+  grade_steps(weights, panels.words(), grades);
+}
+
 void pack_ones(const CodeMatrix& matrix, const Panels& panels, const Trailer<int32_t>& trailer) {
   const int64_t padded_run = round_up(matrix.run_length, kWord);
   for (int64_t k = 0; k < panels.depth(); ++k) {
@@ -110,24 +147,27 @@ void pack_ones(const CodeMatrix& matrix, const Panels& panels, const Trailer<int
 
 }  // namespace
 
-const Format kCodeFormat = {.name = "int8",
-                            .depth_per_word = kWord,
-                            .takes_codes = true,
-                            .takes_whole_depth = true,
-                            .time_share = 0.3,
-                            .trailer_floats = sum_floats,
-                            .multiply_panel = multiply_codes,
-                            .multiply_row = multiply_row};
+const Format kCodeFormat = {
+    .name = "int8",
+    .depth_per_word = kWord,
+    .takes_codes = true,
+    .takes_whole_depth = true,
+    .time_share = 0.3,
+    .trailer_floats = sum_floats,
+    .scratch_floats = [](const Panels& panels, int64_t /*rows*/) { return start_floats(panels); },
+    .multiply_panel = multiply_codes,
+    .multiply_row = multiply_row};
 
-const Format kOffsetCodeFormat = {.name = "offset int8",
-                                  .depth_per_word = kWord,
-                                  .takes_codes = true,
-                                  .takes_whole_depth = true,
-                                  .time_share = 0.35,
-                                  .trailer_floats = offset_trailer_floats,
-                                  .scratch_floats = [](const Panels& /*panels*/, int64_t rows) { return rows; },
-                                  .prepare_rows = sum_rows,
-                                  .multiply_panel = multiply_codes};
+const Format kOffsetCodeFormat = {
+    .name = "offset int8",
+    .depth_per_word = kWord,
+    .takes_codes = true,
+    .takes_whole_depth = true,
+    .time_share = 0.35,
+    .trailer_floats = offset_trailer_floats,
+    .scratch_floats = [](const Panels& panels, int64_t rows) { return start_floats(panels) + rows; },
+    .prepare_rows = sum_rows,
+    .multiply_panel = multiply_codes};
 
 const Format kCodeColumnFormat = {.name = "int8",
                                   .depth_per_word = kWord,
@@ -145,8 +185,9 @@ void pack(const Kernels& kernels, const CodeMatrix& matrix, const Panels& panels
   for (int64_t panel = 0; panel < panels.count(); ++panel) {
     const Range columns = panels.columns_of(panel);
     copy_columns(kernels, matrix, columns, codes);
-    kernels.transpose({words.data(), panels.words()}, {packed + panels.offset_of(panel), panels.width_of(panel)},
-                      {columns.size(), panels.words()});
+    const Rows weights{packed + panels.offset_of(panel), panels.width_of(panel)};
+    kernels.transpose({words.data(), panels.words()}, weights, {columns.size(), panels.words()});
+    grade(panels, packed, panel, weights);
     for (int64_t column = columns.begin; column < columns.end; ++column) {
       int32_t sum = 0;
       for (const uint8_t code : std::span(codes.row(column - columns.begin), codes.stride)) {
@@ -159,6 +200,7 @@ void pack(const Kernels& kernels, const CodeMatrix& matrix, const Panels& panels
   std::transform(matrix.zero_points, matrix.zero_points + panels.columns(), trailer.zero_points,
                  [&](int32_t zero_point) { return zero_point - (matrix.is_signed ? 0 : 128); });
   pack_ones(matrix, panels, trailer);
+  grade(panels, packed, panels.count(), {reinterpret_cast<float*>(trailer.ones), panels.lanes()});
 }
 
 }  // namespace runnel::cpu

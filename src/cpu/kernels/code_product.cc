@@ -10,6 +10,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/kernels/dots-inl.h"
+#include "cpu/kernels/graded-inl.h"
 #include "cpu/kernels/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -241,6 +242,22 @@ struct CodeKernel {
     RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[0][v] = sums[0][v] + odd[0][v];
   }
 
+  template <int kRows, int kVectors>
+  static HWY_INLINE void add_runs(const PanelProduct& p, const RowPointers<kRows, uint8_t>& a, Lookahead& ahead,
+                                  Ints (&sums)[kRows][kVectors]) {
+    const int64_t run_bytes = kByColumn ? kWord : p.run_length * kWord;
+    const float* b = p.b;
+    for (const int64_t start : p.runs) {
+      int64_t k = start;
+      if constexpr (kRows == 1 && !kByColumn) add_in_pairs(a, k, start + run_bytes, b, sums);
+      for (; k < start + run_bytes; k += kWord, b += kVectors * kLanes) {
+        if (!kByColumn) keep_in_one_register(k);
+        if (!kByColumn) ahead.advance<kRows, lookaheads(kVectors, 1)>(b, kVectors * kLanes);
+        add_products(a, k, b, sums);
+      }
+    }
+  }
+
   /// The sums start out with the first row's zero point, and with none for the weights.
   template <int kRows, int kVectors>
   static HWY_INLINE void take_out_row_terms(const PanelProduct& p, int64_t first_row, Ints (&sums)[kRows][kVectors]) {
@@ -265,15 +282,15 @@ struct CodeKernel {
     HWY_ALIGN int32_t starts[kVectors][kLanes];
     RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
       const auto* bias = reinterpret_cast<const float*>(p.sums.bias);
-      const Ints centring =
+      Ints centring =
           hn::LoadU(kIntTag, p.column_sums + v * kLanes) * splat_int(Dot::kLeftOffset - *p.sums.zero_points.data);
+      if (kIsGraded<Dot>) centring = centring + shortfalls(p.grades, v);
       hn::Store(bias != nullptr ? centring + as_ints(columns.load(bias, v)) : centring, kIntTag, starts[v]);
     }
 
     Lookahead ahead = lookahead;
     PendingSums<kVectors> pending(rows.begin);
     const TileRounding<kVectors> rounding(p);
-    const int64_t run_bytes = kByColumn ? kWord : p.run_length * kWord;
     for (int64_t first_row = rows.begin; first_row < rows.end; first_row += kRows) {
       if (!kByColumn) prefetch_tile<kRows, ceil_div(kVectors, kWord)>(p, first_row);
       Ints sums[kRows][kVectors];
@@ -282,17 +299,12 @@ struct CodeKernel {
       }
       take_out_row_terms(p, first_row, sums);
       const RowPointers<kRows, uint8_t> a(p.a.as<const uint8_t>().from(first_row));
-      const float* b = p.b;
-      for (const int64_t start : p.runs) {
-        int64_t k = start;
-        if constexpr (kRows == 1 && !kByColumn) add_in_pairs(a, k, start + run_bytes, b, sums);
-        for (; k < start + run_bytes; k += kWord, b += kVectors * kLanes) {
-          if (!kByColumn) keep_in_one_register(k);
-          if (!kByColumn) ahead.advance<kRows, lookaheads(kVectors, 1)>(b, kVectors * kLanes);
-          add_products(a, k, b, sums);
-        }
+      if constexpr (kIsGraded<Dot> && !kByColumn) {
+        GradedSteps<Dot, kRows, kVectors>(p, p.b, p.grades, a, ahead).add_to(sums);
+      } else {
+        add_runs(p, a, ahead, sums);
       }
-      if (Dot::kRegistersEach == 1 && rounding.suits()) {
+      if ((Dot::kRegistersEach == 1 || kIsGraded<Dot>) && rounding.suits()) {
         rounding.finish(first_row, sums);
         continue;
       }
@@ -315,9 +327,17 @@ void multiply_row(const PanelProduct& p) {
   for (int64_t first = 0; first < p.extent.columns; first += kWidth) {
     Ints sums[1][kPanelVectors];
     RUNNEL_UNROLL for (Ints& sum : sums[0]) sum = splat_int(0);
-    int64_t k = 0;
-    Kernel::add_in_pairs(a, k, p.run_length * kWord, b, sums);
-    for (; k < p.run_length * kWord; k += kWord, b += kWidth) Kernel::add_products(a, k, b, sums);
+    if constexpr (kIsGraded<Dot>) {
+      const Grades grades{p.grades.words + first / kWidth * Grades::size(p.run_length)};
+      RUNNEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) sums[0][v] = shortfalls(grades, v);
+      find_step_starts(p, grades);
+      Lookahead unused{};
+      GradedSteps<Dot, 1, kPanelVectors>(p, p.b + first * p.run_length, grades, a, unused).add_to(sums);
+    } else {
+      int64_t k = 0;
+      Kernel::add_in_pairs(a, k, p.run_length * kWord, b, sums);
+      for (; k < p.run_length * kWord; k += kWord, b += kWidth) Kernel::add_products(a, k, b, sums);
+    }
 
     Vec values[4] = {zero(), zero(), zero(), zero()};
     RUNNEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
@@ -333,14 +353,23 @@ void multiply_row(const PanelProduct& p) {
 
 template <class Dot>
 void use(Kernels& kernels) {
+  kernels.grades_codes = kIsGraded<Dot>;
   kernels.multiply_code_row = multiply_row<Dot>;
   kernels.multiply_codes = Tiling<CodeKernel<Dot, false>>::run;
   kernels.multiply_code_columns = Tiling<CodeKernel<Dot, true>>::run;
 }
 
 void add_code_product_kernels(Kernels& kernels) {
+  if (has_dot_products(kernels.isa)) return use<NativeDot>(kernels);
+#if HWY_TARGET == HWY_AVX2
+  use<FlippedDot>(kernels);
+  kernels.multiply_codes = [](const PanelProduct& p) HWY_ATTR {
+    find_step_starts(p, p.grades);
+    Tiling<CodeKernel<FlippedDot, false>>::run(p);
+  };
+#else
   use<PlainDot>(kernels);
-  if (has_dot_products(kernels.isa)) use<NativeDot>(kernels);
+#endif
 }
 
 }  // namespace

@@ -117,17 +117,20 @@ HWY_INLINE void store_codes(Ints values, Code* to, Part lanes) {
 
 #endif
 
-/// Rounds four vectors to uint8 codes at once, as `Rounding` would. They are `kRows` rows of equal length.
+inline char lowest_code(Bounds steps, int32_t zero_point) {
+  return static_cast<char>(static_cast<int32_t>(std::min(steps.low, steps.high)) + zero_point);
+}
+
+/// Rounds four vectors to uint8 codes at once, as `Rounding` would. They are `kRows` rows of equal length. On x86 the
+/// packs saturate, and so do most of the clamping. They work within 128-bit blocks, which a permutation undoes.
 class ByteRounding {
  public:
 #if HWY_TARGET == HWY_AVX3
   HWY_INLINE ByteRounding(Bounds steps, int32_t zero_point)
       : high_(splat(steps.high)),
         zero_point_(_mm512_set1_epi16(static_cast<int16_t>(zero_point))),
-        lowest_(
-            _mm512_set1_epi8(static_cast<char>(static_cast<int32_t>(std::min(steps.low, steps.high)) + zero_point))) {}
+        lowest_(_mm512_set1_epi8(lowest_code(steps, zero_point))) {}
 
-  /// The packs saturate, and so do most of the clamping. They work within 128-bit blocks, which a permutation undoes.
   template <int kRows>
   HWY_INLINE void store(const Vec (&values)[4], CodeRows to, Extent extent) const {
     const auto rounded = [&](int i)
@@ -158,6 +161,44 @@ class ByteRounding {
   Vec high_;
   __m512i zero_point_;
   __m512i lowest_;
+#elif HWY_TARGET == HWY_AVX2
+  HWY_INLINE ByteRounding(Bounds steps, int32_t zero_point)
+      : high_(splat(steps.high)),
+        zero_point_(_mm256_set1_epi16(static_cast<int16_t>(zero_point))),
+        lowest_(_mm256_set1_epi8(lowest_code(steps, zero_point))) {}
+
+  template <int kRows>
+  HWY_INLINE void store(const Vec (&values)[4], CodeRows to, Extent extent) const {
+    const auto rounded = [&](int i) RUNNEL_INLINE { return _mm256_cvtps_epi32(hn::Min(values[i], high_).raw); };
+    const auto halves = [&](int i) RUNNEL_INLINE {
+      return _mm256_adds_epi16(_mm256_packs_epi32(rounded(i), rounded(i + 1)), zero_point_);
+    };
+    const __m256i codes = _mm256_permutevar8x32_epi32(
+        _mm256_max_epu8(_mm256_packus_epi16(halves(0), halves(2)), lowest_), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    constexpr int64_t kRowBytes = sizeof(codes) / kRows;
+    RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      if (r > 0 && r >= extent.rows) return;
+      const __m128i half = r * kRowBytes < 16 ? _mm256_castsi256_si128(codes) : _mm256_extracti128_si256(codes, 1);
+      store_first(r * kRowBytes % 16 == 0 ? half : _mm_unpackhi_epi64(half, half), to.row(r), extent.columns);
+    }
+  }
+
+ private:
+  /// Up to 16, since a panel is no wider.
+  static HWY_INLINE void store_first(__m128i codes, uint8_t* to, int64_t count) {
+    if (count == 16) return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), codes);
+    auto rest = static_cast<uint64_t>(_mm_cvtsi128_si64(codes));
+    if (count >= 8) {
+      std::memcpy(to, &rest, 8);
+      if (count == 8) return;
+      rest = _mm_extract_epi64(codes, 1);
+    }
+    for (int64_t i = count & 8; i < count; ++i, rest >>= 8) to[i] = static_cast<uint8_t>(rest);
+  }
+
+  Vec high_;
+  __m256i zero_point_;
+  __m256i lowest_;
 #else
   HWY_INLINE ByteRounding(Bounds steps, int32_t zero_point) : round_(steps, zero_point) {}
 

@@ -249,6 +249,8 @@ struct Kernels {
   void (*multiply_code_row)(const PanelProduct&);
   /// The same where each column has inputs of its own: a run of `a` is then a word for each column.
   void (*multiply_code_columns)(const PanelProduct&);
+  /// Whether those need the panels' `Grades`.
+  bool grades_codes;
   /// For square tiles of 2 and 4 outputs, and lines of 4.
   std::array<WinogradKernels, 3> winograd;
 

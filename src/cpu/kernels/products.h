@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/range.h"
+#include "cpu/kernels/grades.h"
 #include "cpu/kernels/operands.h"
 
 namespace runnel::cpu {
@@ -90,6 +91,9 @@ struct PanelProduct {
   /// Unless the weights have no zero points: those, and the sum of each row of `a` less its own zero point.
   const int32_t* column_zero_points = nullptr;
   const int32_t* row_sums = nullptr;
+  /// Where `Kernels::grades_codes`. A row of `a` is then one run, or a run for each word.
+  Grades grades;
+  int64_t* step_starts = nullptr;  ///< Room for where in a row of `a` each step's word lies.
 
   /// Stands for `b` in a product of few rows. Each row of `a` is then padded to whole words, and followed by its sum
   /// over each block of the parameters.
