@@ -49,5 +49,7 @@ file(GLOB typed_sources CONFIGURE_DEPENDS cpu/kernels/typed/*.cc)
 set_property(SOURCE ${typed_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-trapping-math)
 # Products of codes round alike on processors with and without a fused multiply-add.
 set_property(SOURCE cpu/kernels/code_product.cc APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+# On x86, GCC interleaves independent chains of instructions only when asked.
+set_property(SOURCE cpu/kernels/elementwise.cc APPEND PROPERTY COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
 add_subdirectory(cuda)

@@ -61,8 +61,8 @@ def check(unit: Unit) -> bool:
         return False
     if stamp.exists():
         return True
-    # GCC's warnings are checked when it builds; -w leaves out Clang's own.
-    flags = [flag for flag in unit.arguments[1:] if flag != str(unit.file)]
+    # GCC's warnings are checked when it builds; -w leaves out Clang's own. Clang lacks GCC's scheduling flags.
+    flags = [flag for flag in unit.arguments[1:] if flag != str(unit.file) and not flag.startswith("-fsched")]
     command = [CLANG_TIDY, "--quiet", str(unit.file), "--", *flags, "-w"]
     result = subprocess.run(command, cwd=unit.directory, capture_output=True, text=True, check=False)
     if result.returncode != 0:

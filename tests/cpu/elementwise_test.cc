@@ -41,6 +41,15 @@ TEST(CpuElementwise, ComputesEachUnaryOperationOverTheWholeRange) {
   }
 }
 
+TEST(CpuElementwise, ActivatesBlocksOfAnyExtent) {
+  const auto build = [](Example& e) {
+    const int64_t columns = e.random.size(90);
+    const Wire block = slice(e.input({e.random.size(12), columns + 1}), 1, 0, columns);
+    return unary(e.random.pick({kSwish, kGelu, kGeluTanh, kSigmoid}), block, 1.5);
+  };
+  expect_agreement_on_seeds(60, build);
+}
+
 TEST(CpuElementwise, ComputesEachBinaryOperationOverTheWholeRange) {
   const std::vector<float> values = wide_range(1);
   const Tensor row = Tensor::of(values, {std::ssize(values)});

@@ -29,8 +29,7 @@ HWY_INLINE void prefetch(ConstRows rows, int64_t row, int64_t first, int64_t cou
 
 /// e to the power of `x - largest`, which is 0 for minus infinity even where that is the largest.
 HWY_INLINE Vec relative_weight(Vec x, float largest) {
-  const Vec shifted = x - splat(largest == -HUGE_VALF ? 0 : largest);
-  return exp2_of_bounded(at_least(shifted * splat(std::numbers::log2e_v<float>), splat(-160)));
+  return exp_of_nonpositive(x - splat(largest == -HUGE_VALF ? 0 : largest));
 }
 
 /// Fetches the values meanwhile, so that memory is never idle.

@@ -123,7 +123,7 @@ struct RowReader {
 };
 
 template <Opcode kOpcode>
-void run_block(const ElementwiseBlock& given) {
+HWY_NOINLINE void run_block(const ElementwiseBlock& given) {
   const ElementwiseBlock block = given;  // A copy, which the stores cannot alias.
   const Vec alpha = splat(block.alpha);
   const Vec beta = splat(block.beta);
@@ -141,9 +141,59 @@ void run_block(const ElementwiseBlock& given) {
   }
 }
 
+constexpr int kAbreast = 4;
+
+/// The extent has whole groups of rows and whole vectors.
+template <Opcode kOpcode>
+HWY_NOINLINE void run_rows_abreast(ConstRows input, Rows result, Extent extent, float alpha) {
+  for (int64_t row = 0; row < extent.rows; row += kAbreast) {
+    for (int64_t i = 0; i < extent.columns; i += kLanes) {
+      Vec values[kAbreast];
+      RUNNEL_UNROLL for (int r = 0; r < kAbreast; ++r) {
+        values[r] = compute<kOpcode>(Whole::load(input.row(row + r) + i), zero(), zero(), splat(alpha), zero());
+      }
+      RUNNEL_UNROLL for (int r = 0; r < kAbreast; ++r) Whole::store(values[r], result.row(row + r) + i);
+    }
+  }
+}
+
+/// An activation is a chain of instructions so long that the processor overlaps few of them by itself. This sets four
+/// side by side: from four rows, or from the quarters of one.
+template <Opcode kOpcode>
+void run_abreast(const ElementwiseBlock& block) {
+  const auto [rows, columns] = block.extent;
+  if (block.a.is_splat) return run_block<kOpcode>(block);
+  const auto run_rest = [&](int64_t row, int64_t row_count, int64_t column) {
+    if (column == columns) return;
+    run_block<kOpcode>(
+        {block.a.from(row, column), {}, block.result.from(row, column), {row_count, columns - column}, block.alpha});
+  };
+  const Extent grouped{rows / kAbreast * kAbreast, columns / kLanes * kLanes};
+  if (grouped.rows > 0) {
+    run_rows_abreast<kOpcode>(block.a, block.result, grouped, block.alpha);
+    run_rest(0, grouped.rows, grouped.columns);
+  }
+  const int64_t quarter = columns / (kAbreast * kLanes) * kLanes;
+  for (int64_t row = grouped.rows; row < rows && quarter > 0; ++row) {
+    run_rows_abreast<kOpcode>({block.a.row(row), quarter}, {block.result.row(row), quarter}, {kAbreast, quarter},
+                              block.alpha);
+  }
+  if (grouped.rows < rows) run_rest(grouped.rows, rows - grouped.rows, kAbreast * quarter);
+}
+
+template <Opcode kOpcode>
+constexpr auto kernel_for() {
+  using enum Opcode;
+  constexpr bool kIsActivation = kOpcode == kSwish || kOpcode == kGelu || kOpcode == kGeluTanh || kOpcode == kSigmoid;
+  if constexpr (kIsActivation && HWY_TARGET == HWY_AVX2)
+    return run_abreast<kOpcode>;
+  else
+    return run_block<kOpcode>;
+}
+
 template <size_t... kIndex>
 constexpr decltype(Kernels::elementwise) all_operations(std::index_sequence<kIndex...> /*opcodes*/) {
-  return {run_block<static_cast<Opcode>(kIndex)>...};
+  return {kernel_for<static_cast<Opcode>(kIndex)>()...};
 }
 
 void add_elementwise_kernels(Kernels& kernels) {

@@ -51,16 +51,35 @@ HWY_INLINE Vec exp_of_bounded(Vec x) {
 
 HWY_INLINE Vec exp(Vec x) { return exp_of_bounded(at_most(x, splat(89))); }
 
-/// For `x` within 250 of zero.
+/// The bounds for `exp2_of_bounded`, where it gives 0 and infinity.
+inline constexpr float kLeastExponent = HWY_TARGET == HWY_AVX3 ? -160 : -127;
+inline constexpr float kMostExponent = HWY_TARGET == HWY_AVX3 ? 129 : 128;
+
+HWY_INLINE Vec exp2_of_fraction(Vec x) {
+  return polynomial(x, 1.F, 6.931469776e-1F, 2.402224208e-1F, 5.550733745e-2F, 9.671512813e-3F, 1.326472721e-3F);
+}
+
 HWY_INLINE Vec exp2_of_bounded(Vec x) {
+#if HWY_TARGET == HWY_AVX3
   const Vec n = hn::Round(x);
-  return scale_by_power_of_two(
-      polynomial(x - n, 1.F, 6.931469776e-1F, 2.402224208e-1F, 5.550733745e-2F, 9.671512813e-3F, 1.326472721e-3F), n);
+  return scale_by_power_of_two(exp2_of_fraction(x - n), n);
+#else
+  const Vec rounder = splat(0x1.8p23F + 127);  // Adding it leaves the exponent of 2^round(x) in the low bits.
+  const Vec shifted = x + rounder;
+  const auto power = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted));
+  return exp2_of_fraction(x - (shifted - rounder)) * hn::BitCast(kTag, power);
+#endif
+}
+
+/// For weights relative to the largest: the product's rounding shows only in those too small to count.
+HWY_INLINE Vec exp_of_nonpositive(Vec x) {
+  return exp2_of_bounded(at_least(x * splat(std::numbers::log2e_v<float>), splat(kLeastExponent)));
 }
 
 /// 1 + exp(-slope * x). The product's rounding shows only where this is so large that its reciprocal hardly counts.
 HWY_INLINE Vec logistic_divisor(Vec x, Vec slope) {
-  return splat(1) + exp2_of_bounded(clamp(x * (slope * splat(-std::numbers::log2e_v<float>)), splat(-30), splat(129)));
+  const Vec exponent = x * (slope * splat(-std::numbers::log2e_v<float>));
+  return splat(1) + exp2_of_bounded(clamp(exponent, splat(-30), splat(kMostExponent)));
 }
 
 HWY_INLINE Vec sigmoid(Vec x) { return splat(1) / logistic_divisor(x, splat(1)); }

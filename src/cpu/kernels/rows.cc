@@ -126,9 +126,7 @@ HWY_INLINE float exponentiate(const SoftmaxRows& p, float* y, float largest) {
     Vec sum = zero();
     for_each_vector(std::min(kBlock, p.extent.columns - first), [&](int64_t i, auto lanes) RUNNEL_INLINE {
       const Vec shifted = lanes.load(y + i) - splat(largest);
-      const Vec power = lanes.keep(
-          exp2_of_bounded(at_least(lanes.keep(shifted, zero()) * splat(std::numbers::log2e_v<float>), splat(-160))),
-          zero());
+      const Vec power = lanes.keep(exp_of_nonpositive(lanes.keep(shifted, zero())), zero());
       lanes.store(kLogarithm ? shifted : power, y + i);
       if constexpr (kLogarithm) {
         peaks += hn::IfThenElseZero(shifted == zero(), power);
