@@ -7,6 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "cpu/kernels/vector-inl.h"
@@ -46,14 +47,17 @@ class ColumnReader {
 
     HWY_INLINE OuterRow(const float* row, int64_t at, int64_t stride)
         : pixel(row != nullptr ? row + at : kZeros.data()), step(row != nullptr ? stride : 0) {}
-    HWY_INLINE const float* next() { return std::exchange(pixel, pixel + step); }
+    HWY_INLINE const float* next() {
+      pixel += step;
+      return pixel - step;
+    }
   };
 
   int64_t at_;
   int64_t step_;
   OuterRow top_;
   OuterRow bottom_;
-  std::array<const float*, kInputs> inner_{};
+  const float* inner_[kInputs]{};
 };
 
 template <int kRows, int kStride>
@@ -108,13 +112,23 @@ HWY_INLINE void slide_channels(const DepthwiseRows& w, int64_t first, int64_t en
   RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) store(r, sums[r]);
 }
 
+/// The pixels to take at a time, so that the lines that the channels share stay near. Where every line is shared, that
+/// is no more than the sets of the cache that pixels so far apart fall into.
+HWY_INLINE int64_t piece_for(int64_t pixel_floats) {
+  constexpr int64_t kMost = 64;
+  constexpr int64_t kWayFloats = 1024;
+  if (kLanes >= 16) return kMost;
+  return std::clamp<int64_t>(kWayFloats >> std::countr_zero(static_cast<uint64_t>(pixel_floats | kWayFloats)), 16,
+                             kMost);
+}
+
 template <int kRows, int kStride>
 void slide(const DepthwiseRows& given) {
   const DepthwiseRows w = given;  // A copy, which the stores cannot alias.
-  constexpr int64_t kPiece = 64;  // Keeps the lines that the channels share near.
-  for (int64_t first = 0; first < w.extent.rows; first += kPiece) {
+  const int64_t piece = piece_for(w.input_stride * kStride);
+  for (int64_t first = 0; first < w.extent.rows; first += piece) {
     for_each_vector(w.extent.columns, [&](int64_t channel, auto lanes) RUNNEL_INLINE {
-      slide_channels<kRows, kStride>(w, first, std::min(first + kPiece, w.extent.rows), channel, lanes);
+      slide_channels<kRows, kStride>(w, first, std::min(first + piece, w.extent.rows), channel, lanes);
     });
   }
 }

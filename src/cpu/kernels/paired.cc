@@ -67,11 +67,15 @@ struct PairedKernel {
   static constexpr int tile_rows(int vectors) { return kRegisters == 32 || vectors == 1 ? 8 : 4; }
   static constexpr int kLookaheadsPerTriple = kLanes == 16 ? 3 : 1;
   static constexpr int64_t lookaheads(int /*vectors*/, int64_t depth) {
-    return ceil_div(depth, 3) * kLookaheadsPerTriple;
+    return kRegisters == 16 ? ceil_div(depth, 6) : ceil_div(depth, 3) * kLookaheadsPerTriple;
   }
 
   // The assembly keeps each sum in one register and the additions between the multiply-adds. GCC's own order is a
   // sixth slower.
+  static HWY_INLINE void multiply_add(Vec& sum, Vec a, Vec b) {
+    asm volatile("vfmadd231ps %1, %2, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  }
+
   template <int kRows, int kVectors>
   static HWY_INLINE void add_triple(const RowPointers<kRows>& a, int64_t k, const float* b,
                                     Vec (&sums)[kRows][kVectors]) {
@@ -79,16 +83,15 @@ struct PairedKernel {
     RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
       const float* x = a.row(r) + k;
       RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-        auto& sum = sums[r][v].raw;
         const Vec first = splat(x[0]) + weight(1, v);
         const Vec second = splat(x[1]) + weight(0, v);
-        if (kRegisters == 32) {
-          asm volatile("vfmadd231ps %1, %2, %0" : "+v"(sum) : "v"(splat(x[2]).raw), "v"(weight(2, v).raw));
-        }
-        asm volatile("vfmadd231ps %1, %2, %0" : "+v"(sum) : "v"(first.raw), "v"(second.raw));
+        if (kRegisters == 32) multiply_add(sums[r][v], splat(x[2]), weight(2, v));
+        multiply_add(sums[r][v], first, second);
       }
     }
-    if (kRegisters != 32) add_products(a, k + 2, b + 2 * kVectors * kLanes, sums);  // No room for its weights before.
+    RUNNEL_UNROLL for (int r = 0; r < kRows && kRegisters != 32; ++r) {  // No room for these weights before.
+      RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) multiply_add(sums[r][v], splat(a.row(r)[k + 2]), weight(2, v));
+    }
   }
 
   template <int kRows, int kVectors, class Widener = NoWidening>
@@ -109,6 +112,15 @@ struct PairedKernel {
       const RowPointers<kRows> a(p.a.as<float>().from(first_row));
       const float* b = p.b;
       int64_t k = 0;
+      if constexpr (kRegisters == 16 && kRows > 2 && std::is_same_v<Widener, NoWidening>) {
+        // With so few registers the loop is bound by its count of instructions, so two triples share what they can.
+        for (; k + 3 < whole_triples; k += 6, b += 6 * kVectors * kLanes) {
+          keep_in_one_register(k);
+          ahead.advance<kRows, 1>(b, 0);
+          add_triple(a, k, b, sums);
+          add_triple(a, k + 3, b + 3 * kVectors * kLanes, sums);
+        }
+      }
       for (; k < whole_triples; k += 3, b += 3 * kVectors * kLanes) {
         keep_in_one_register(k);
         ahead.advance<kRows, kLookaheadsPerTriple>(b, 3 * kVectors * kLanes);

@@ -72,9 +72,18 @@ struct Part {
   // Elsewhere, a masked access may fault on the lanes that it leaves out.
   HWY_INLINE Vec load(const float* from) const {
     if (count == kLanes) return Whole::load(from);
+#if HWY_TARGET == HWY_AVX2
+    constexpr uintptr_t kPage = 4096;
+    const uintptr_t last_byte = reinterpret_cast<uintptr_t>(from + count) - 1;
+    if (HWY_LIKELY(last_byte % kPage < kPage - sizeof(Vec))) return hn::MaskedLoad(hn::FirstN(kTag, count), kTag, from);
+    const Vec high = hn::MaskedLoad(hn::Not(hn::FirstN(kTag, kLanes - count)), kTag, from + count - kLanes);
+    const auto turned = hn::Iota(hn::RebindToSigned<Tag>(), 0) - hn::Set(hn::RebindToSigned<Tag>(), count);
+    return Vec{_mm256_permutevar8x32_ps(high.raw, turned.raw)};
+#else
     std::array<float, kLanes> lanes{};
     move(from, lanes.data());
     return Whole::load(lanes.data());
+#endif
   }
   HWY_INLINE void store(Vec values, float* to) const {
     if (count == kLanes) return Whole::store(values, to);
