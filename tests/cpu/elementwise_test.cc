@@ -45,7 +45,7 @@ TEST(CpuElementwise, ActivatesBlocksOfAnyExtent) {
   const auto build = [](Example& e) {
     const int64_t columns = e.random.size(90);
     const Wire block = slice(e.input({e.random.size(12), columns + 1}), 1, 0, columns);
-    return unary(e.random.pick({kSwish, kGelu, kGeluTanh, kSigmoid}), block, 1.5);
+    return unary(e.random.pick({kSwish, kElu, kGelu, kGeluTanh, kSigmoid, kTanh, kErf, kExp}), block, 1.5);
   };
   expect_agreement_on_seeds(60, build);
 }

@@ -67,10 +67,7 @@ HWY_INLINE Vec compute(Vec x, Vec y, Vec z, Vec alpha, Vec beta) {
     case kHardSigmoid: return clamp(hn::MulAdd(x, alpha, beta), zero(), splat(1));
     case kHardSwish: return x * clamp(hn::MulAdd(x, alpha, beta), zero(), splat(1));
     case kSwish: return x / logistic_divisor(x, alpha);
-    case kElu: {
-      const Vec half = tanh(x * splat(0.5F));  // exp(x) - 1 through this loses no digits near zero.
-      return hn::IfThenElse(x > zero(), x, alpha * (half + half) / (splat(1) - half));
-    }
+    case kElu: return hn::IfThenElse(x > zero(), x, alpha * exp2_less_one(x * splat(std::numbers::log2e_v<float>)));
     case kGelu: return gelu(x);
     case kGeluTanh: return x / logistic_divisor(x, polynomial(x * x, kGeluSlope, kGeluSlope * 0.044715F));
     case kSigmoid: return sigmoid(x);
@@ -184,11 +181,12 @@ void run_abreast(const ElementwiseBlock& block) {
 template <Opcode kOpcode>
 constexpr auto kernel_for() {
   using enum Opcode;
-  constexpr bool kIsActivation = kOpcode == kSwish || kOpcode == kGelu || kOpcode == kGeluTanh || kOpcode == kSigmoid;
-  if constexpr (kIsActivation && HWY_TARGET == HWY_AVX2)
+  constexpr std::array kLongChains = {kSwish, kElu, kGelu, kGeluTanh, kSigmoid, kTanh, kErf, kExp};
+  if constexpr (std::ranges::count(kLongChains, kOpcode) > 0 && HWY_TARGET == HWY_AVX2) {
     return run_abreast<kOpcode>;
-  else
+  } else {
     return run_block<kOpcode>;
+  }
 }
 
 template <size_t... kIndex>

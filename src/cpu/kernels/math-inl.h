@@ -51,6 +51,19 @@ HWY_INLINE Vec exp_of_bounded(Vec x) {
 
 HWY_INLINE Vec exp(Vec x) { return exp_of_bounded(at_most(x, splat(89))); }
 
+/// 2^x as `power` times 2^fraction, for `x` from -127, where the power is 0, to 128, where it is infinite.
+struct SplitExponent {
+  Vec power;
+  Vec fraction;  ///< Within 0.5 of zero.
+};
+
+HWY_INLINE SplitExponent split_exponent(Vec x) {
+  const Vec rounder = splat(0x1.8p23F + 127);  // Adding it leaves the power's exponent in the low bits.
+  const Vec shifted = x + rounder;
+  const auto power = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted));
+  return {hn::BitCast(kTag, power), x - (shifted - rounder)};
+}
+
 /// The bounds for `exp2_of_bounded`, where it gives 0 and infinity.
 inline constexpr float kLeastExponent = HWY_TARGET == HWY_AVX3 ? -160 : -127;
 inline constexpr float kMostExponent = HWY_TARGET == HWY_AVX3 ? 129 : 128;
@@ -64,11 +77,17 @@ HWY_INLINE Vec exp2_of_bounded(Vec x) {
   const Vec n = hn::Round(x);
   return scale_by_power_of_two(exp2_of_fraction(x - n), n);
 #else
-  const Vec rounder = splat(0x1.8p23F + 127);  // Adding it leaves the exponent of 2^round(x) in the low bits.
-  const Vec shifted = x + rounder;
-  const auto power = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted));
-  return exp2_of_fraction(x - (shifted - rounder)) * hn::BitCast(kTag, power);
+  const auto [power, fraction] = split_exponent(x);
+  return exp2_of_fraction(fraction) * power;
 #endif
+}
+
+/// 2^x - 1, for `x` of at most 0. It loses no digits near zero.
+HWY_INLINE Vec exp2_less_one(Vec x) {
+  const auto [power, fraction] = split_exponent(at_least(x, splat(-30)));
+  const Vec slope = polynomial(fraction, 6.931471880e-1F, 2.402265076e-1F, 5.550357114e-2F, 9.618082557e-3F,
+                               1.339086336e-3F, 1.545316294e-4F);
+  return hn::MulAdd(power * fraction, slope, power - splat(1));
 }
 
 /// For weights relative to the largest: the product's rounding shows only in those too small to count.
@@ -85,11 +104,8 @@ HWY_INLINE Vec logistic_divisor(Vec x, Vec slope) {
 HWY_INLINE Vec sigmoid(Vec x) { return splat(1) / logistic_divisor(x, splat(1)); }
 
 HWY_INLINE Vec tanh(Vec x) {
-  const Vec square = x * x;
-  const Vec series =  // For |x| below 0.55.
-      polynomial(square, -3.333331805e-1F, 1.333260168e-1F, -5.385385773e-2F, 2.107775735e-2F, -6.282471724e-3F);
-  const Vec far = splat(1) - splat(2) / (exp(hn::Abs(x + x)) + splat(1));
-  return hn::IfThenElse(square < splat(0.3025F), hn::MulAdd(x * square, series, x), hn::CopySignToAbs(far, x));
+  const Vec less_one = exp2_less_one(hn::Abs(x) * splat(-2 * std::numbers::log2e_v<float>));
+  return hn::CopySign(less_one / (less_one + splat(2)), x);
 }
 
 /// Past this, the normal distribution's tail is too small to show in a float32 result.
