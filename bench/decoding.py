@@ -26,8 +26,10 @@ from bench.table import failures, markdown, timings
 from bench.worker import Worker
 from bench.workloads import Workload
 
-# The relative error allowed in the logits. ONNX Runtime rounds the activations of all but the float32 models.
-TOLERANCES = {"gpt2": 1e-4, "smollm2": 1e-4, "smollm2_float16": 0.02, "smollm2_int8": 0.1, "smollm2_int4": 0.1}
+# The relative error allowed in the logits. ONNX Runtime rounds the activations of a float16 model.
+TOLERANCES = {"gpt2": 1e-4, "smollm2": 1e-4, "smollm2_float16": 0.02, "smollm2_int8": 1e-4, "smollm2_int4": 1e-4}
+# It rounds those of these to int8, which can move logits by half their size, so it is asked again without that.
+ORACLES = {name: f"{name}_unrounded" for name in ["smollm2_int8", "smollm2_int4"]}
 FLOAT32_MODELS = ["gpt2", "smollm2"]
 
 # The timed tokens lie on both sides of a context of 1,000, and end within GPT-2's 1,024.
@@ -88,27 +90,34 @@ def _prompt(length: int) -> Array:
     return np.random.default_rng(0).integers(1000, 20000, (1, length))
 
 
-def _check(name: str, found: Sequence[Array], expected: Sequence[Array]) -> bool:
-    """Whether the greedy tokens are the same. The logits must agree for as long as the texts do."""
+def _check(name: str, found: Sequence[Array], expected: Sequence[Array]) -> None:
+    """The logits must agree for as long as the greedy texts do."""
     for ours, theirs in zip(found, expected, strict=True):
         error = relative_error(ours, theirs)
         is_same = ours.argmax() == theirs.argmax()
         if error > TOLERANCES[name] or (name in FLOAT32_MODELS and not is_same):
             raise SystemExit(f"Runnel gave a wrong output for {name}: relative L2 error {error:.1e}")
         if not is_same:
-            return False
-    return True
+            return
+
+
+def _start(worker: Worker, runtime: Runtime, decoder: Decoder, threads: int) -> list[Array]:
+    """Reads the prompt, and gives the logits of the first tokens."""
+    feeds = [decoder.empty_cache | {"input_ids": _prompt(FIRST_CONTEXT)}]
+    worker.load(replace(runtime, load=DECODERS[runtime]), decoder.path, threads, feeds)
+    return cast("list[Array]", worker.outputs(CHECKED_TOKENS))
 
 
 def _decode(name: str, decoder: Decoder, threads: int) -> Speed:
-    feeds = [decoder.empty_cache | {"input_ids": _prompt(FIRST_CONTEXT)}]
     with ExitStack() as stack:
         workers = {runtime: stack.enter_context(closing(Worker())) for runtime in DECODERS}
-        logits = {}
-        for runtime, worker in workers.items():
-            worker.load(replace(runtime, load=DECODERS[runtime]), decoder.path, threads, feeds)
-            logits[runtime] = cast("list[Array]", worker.outputs(CHECKED_TOKENS))
-        same_tokens = _check(name, logits[RUNNEL], logits[ONNX_RUNTIME])
+        logits = {runtime: _start(worker, runtime, decoder, threads) for runtime, worker in workers.items()}
+        same_tokens = np.array_equal(np.argmax(logits[RUNNEL], -1), np.argmax(logits[ONNX_RUNTIME], -1))
+        expected = logits[ONNX_RUNTIME]
+        if name in ORACLES:
+            with closing(Worker()) as oracle:
+                expected = _start(oracle, ONNX_RUNTIME, replace(decoder, path=model_path(ORACLES[name])), threads)
+        _check(name, logits[RUNNEL], expected)
 
         seconds: dict[Runtime, list[float]] = {runtime: [] for runtime in workers}
         for runtime, worker in list(workers.items()) * ROUNDS:

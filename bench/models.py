@@ -55,6 +55,7 @@ SOURCES: dict[str, Writer] = {
     "smollm2_float16": export("float16_decoder", SMOLLM2, DECODERS),
     "smollm2_int8": quantized("blocks_of_8_bits", "smollm2"),
     "smollm2_int4": quantized("blocks_of_4_bits", "smollm2"),
+    **{f"{name}_unrounded": quantized("unrounded", name) for name in ["smollm2_int8", "smollm2_int4"]},
 }
 
 

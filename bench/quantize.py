@@ -53,6 +53,14 @@ def _blocks(path: Path, source: Path, bits: int) -> None:
     quantizer.model.save_model_to_file(str(path))
 
 
+def unrounded(path: Path, source: Path) -> None:
+    """The same weights, with MatMulNBits held to float32 activations."""
+    model = onnx.load(source)
+    for attribute in (each for node in model.graph.node for each in node.attribute if each.name == "accuracy_level"):
+        attribute.i = 1
+    onnx.save(model, path)
+
+
 def float16(path: Path, source: Path) -> None:
     """All but the inputs and outputs."""
     onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), path)
