@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -55,7 +56,11 @@ class Waiting {
   /// Spins, and then sleeps. It may return early, and says whether the condition holds.
   template <class Condition>
   bool wait_until(const Condition& done) {
-    if (spin_until(done)) return true;
+    return spin_until(done) || sleep_until(done);
+  }
+
+  template <class Condition>
+  bool sleep_until(const Condition& done) {
     asleep_ = 1;
     if (!done()) syscall(SYS_futex, &asleep_, FUTEX_WAIT_PRIVATE, 1, nullptr, nullptr, 0);
     asleep_ = 0;
@@ -71,6 +76,17 @@ class Waiting {
  private:
   std::atomic<uint32_t> asleep_ = 0;
 };
+
+/// Moves this thread to another core if it is on that one, and leaves its affinity as it was. A virtual machine's idle
+/// cores look busy to Linux, which then puts a new or woken thread beside its waker, and takes many milliseconds to
+/// part the two.
+void leave_core(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) == 0) sched_setaffinity(0, sizeof(allowed), &allowed);
+}
 
 /// The indices that one thread starts on.
 struct alignas(kCacheLine) Share {
@@ -111,6 +127,7 @@ class alignas(kCacheLine) Worker {
     if (!change(kFree, kReserved)) return false;
     region_ = &region;
     seat_ = seat;
+    callers_core_.store(sched_getcpu(), std::memory_order_relaxed);
     state_ = kInvited;
     for_invitation_.wake();
     return true;
@@ -124,9 +141,14 @@ class alignas(kCacheLine) Worker {
     state_.store(kFree, std::memory_order_release);
   }
 
-  [[noreturn]] void serve() {
+  [[noreturn]] void serve(int starters_core) {
+    leave_core(starters_core);
+    const auto is_invited = [this] { return state_ == kInvited; };
     while (true) {
-      for_invitation_.wait_until([this] { return state_ == kInvited; });
+      if (!spin_until(is_invited)) {
+        for_invitation_.sleep_until(is_invited);
+        leave_core(callers_core_.load(std::memory_order_relaxed));
+      }
       if (!change(kInvited, kWorking)) continue;
       {
         const FloatModeScope mode(region_->float_mode);
@@ -148,6 +170,7 @@ class alignas(kCacheLine) Worker {
   Waiting for_finish_;
   Region* region_ = nullptr;
   int seat_ = 0;
+  std::atomic<int> callers_core_ = -1;
 };
 
 /// Starts workers as regions first ask for them. Never destroyed: its threads end with the process.
@@ -176,7 +199,8 @@ class Pool {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &callers);  // The host's signals belong to the host's threads.
     try {
-      for (; started_ < wanted; ++started_) std::thread(&Worker::serve, &workers_.at(started_)).detach();
+      for (; started_ < wanted; ++started_)
+        std::thread(&Worker::serve, &workers_.at(started_), sched_getcpu()).detach();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer workers give the same results.
     }
     pthread_sigmask(SIG_SETMASK, &callers, nullptr);

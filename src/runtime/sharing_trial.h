@@ -22,8 +22,11 @@ class SharingTrial {
 
  private:
   static constexpr int kRunsEachWay = 6;
-  static constexpr int kRunsBetweenTrials = 1024;
+  // A new verdict may rest on a passing disturbance, so it is checked soon, and then less and less often.
+  static constexpr int kShortestPeriod = 64;
+  static constexpr int kLongestPeriod = 1024;
 
+  int period_ = kShortestPeriod / 2;
   int runs_ = 0;
   bool prefers_sharing_ = false;
   std::array<Duration, 2> least_ = {Duration::max(), Duration::max()};  // Alone, and shared.

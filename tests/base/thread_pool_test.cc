@@ -1,6 +1,7 @@
 #include "base/thread_pool.h"
 
 #include <gtest/gtest.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -89,6 +90,18 @@ TEST(ThreadPool, LendsWorkersTheCallersFloatingPointMode) {
   for (const uint64_t mode : {FloatModeScope::kFlushDenormals, FloatModeScope::kStandard}) {
     const FloatModeScope scope(mode);
     on_each_thread(3, [&](int /*seat*/) { EXPECT_EQ(FloatModeScope::current(), mode); });
+  }
+}
+
+TEST(ThreadPool, LeavesItsWorkersFreeToRunOnAnyCore) {
+  const auto allowed_cores = [] {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 0;
+  };
+  const int callers = allowed_cores();
+  for (int round = 0; round < 10; ++round) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));  // So that they have to be woken.
+    on_each_thread(2, [&](int /*seat*/) { EXPECT_EQ(allowed_cores(), callers); });
   }
 }
 

@@ -5,10 +5,10 @@
 namespace runnel::test {
 namespace {
 
-/// How many of 5,000 runs are shared, if they take these microseconds.
-int shared_runs(SharingTrial& trial, int alone, int shared) {
+/// How many runs are shared, if they take these microseconds.
+int shared_runs(SharingTrial& trial, int alone, int shared, int runs = 5000) {
   int count = 0;
-  for (int run = 0; run < 5000; ++run) {
+  for (int run = 0; run < runs; ++run) {
     count += trial.shares() ? 1 : 0;
     trial.finish_run(std::chrono::microseconds(trial.shares() ? shared : alone));
   }
@@ -21,6 +21,12 @@ TEST(SharingTrial, FollowsWhicheverIsClearlyFaster) {
   shared_runs(trial, 100, 150);
   EXPECT_LT(shared_runs(trial, 100, 150), 50);
   EXPECT_LT(shared_runs(trial, 100, 95), 50);
+}
+
+TEST(SharingTrial, SoonCorrectsAFirstVerdict) {
+  SharingTrial trial;
+  shared_runs(trial, 100, 900, 12);
+  EXPECT_GT(shared_runs(trial, 100, 60, 300), 220);
 }
 
 }  // namespace
