@@ -31,6 +31,8 @@ struct Format {
   bool takes_whole_depth = false;
   /// Whether the panels are as narrow as the paired kernel takes them, and balanced on processors that pair.
   bool may_pair = false;
+  /// Whether `multiply_panel` passes on `PanelProduct::twin`.
+  bool takes_twin_panels = false;
   /// Of the time that the plain kernel takes for as many multiplies.
   double time_share = 1;
 

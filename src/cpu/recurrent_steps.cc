@@ -39,9 +39,11 @@ struct GateWeights {
     const int64_t parts = std::min<int64_t>(cell.threads, ceil_div(2 * panels.size(), cell.target.cache_floats));
     parallel_for(parts, cell.threads, [&](int64_t part, int /*seat*/) {
       const Range own = part_of(panels.count(), parts, part);
-      for (int64_t i = 0; i < own.size(); ++i) {
-        const int64_t panel = cell.turn % 2 == 0 ? own.begin + i : own.end - 1 - i;
-        cpu::multiply(cell.target, product, {panel, panel + 1}, steps);
+      const int64_t together = cell.target.kernels.takes_twin_panels ? 2 : 1;
+      const int64_t pieces = ceil_div(own.size(), together);
+      for (int64_t i = 0; i < pieces; ++i) {
+        const int64_t first = own.begin + together * (cell.turn % 2 == 0 ? i : pieces - 1 - i);
+        cpu::multiply(cell.target, product, {first, std::min(first + together, own.end)}, steps);
       }
     });
   }

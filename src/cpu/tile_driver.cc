@@ -35,9 +35,13 @@ void multiply_block(const Target& target, const Product& product, const Format& 
   p.sums = steps.sums;
   if (format.prepare_rows != nullptr) format.prepare_rows(work);
 
-  for (int64_t panel = which.begin; panel < which.end; ++panel) {
-    const Range columns = panels.columns_of(panel);
+  const bool takes_twins = product.rows == 1 && format.takes_twin_panels && target.kernels.takes_twin_panels;
+  for (int64_t panel = which.begin; panel < which.end; panel += p.twin != nullptr ? 2 : 1) {
+    Range columns = panels.columns_of(panel);
+    const bool has_twin = takes_twins && panel + 1 < which.end && panels.columns_of(panel + 1).size() == columns.size();
+    if (has_twin) columns.end += columns.size();
     p.b = weights(panel, words.begin);
+    p.twin = has_twin ? weights(panel + 1, words.begin) : nullptr;
     p.c = product.c.from(0, columns.begin);
     p.extent = {product.rows, columns.size()};
     p.sums.bias = advanced(steps.sums.bias, columns.begin);

@@ -170,6 +170,7 @@ void multiply_paired(BlockProduct& work, int64_t first_column) {
 const Format kPairedFormat = {
     .name = "paired",
     .may_pair = true,
+    .takes_twin_panels = true,
     .time_share = 0.75,
     .trailer_floats = trailer_floats,
     .pack = pack_paired,

@@ -34,6 +34,7 @@ void unpack_plain(const Panels& panels, const float* packed, float* matrix) {
 
 const Format kPlainFormat = {
     .name = "",
+    .takes_twin_panels = true,
     .pack = pack_plain,
     .unpack = unpack_plain,
     .multiply_panel = [](BlockProduct& work,

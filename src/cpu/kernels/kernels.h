@@ -227,6 +227,9 @@ struct Kernels {
   int64_t lanes;
   int64_t panel_vectors;  ///< In the widest panel.
   int64_t tile_rows;      ///< That the widest panel is multiplied by at once.
+  /// Whether the plain and the paired kernel do. One row by one narrow panel has too few sums in flight, and a single
+  /// stream of weights leaves memory idle.
+  bool takes_twin_panels;
 
   void (*multiply_panel)(const PanelProduct&);
   /// Where `b` is [columns, depth].

@@ -94,6 +94,22 @@ struct PairedKernel {
     }
   }
 
+  template <int kRows, int kVectors>
+  static HWY_INLINE void start_sums(const float* column_pair_sums, const RowFacts* facts,
+                                    Vec (&sums)[kRows][kVectors]) {
+    RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Vec column = hn::Neg(Whole::load(column_pair_sums + v * kLanes));
+      RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = column - splat(facts[r].pair_sum);
+    }
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void undo_row_scales(const RowFacts* facts, Vec (&sums)[kRows][kVectors]) {
+    RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      RUNNEL_UNROLL for (Vec& sum : sums[r]) sum *= splat(facts[r].scale);
+    }
+  }
+
   template <int kRows, int kVectors, class Widener = NoWidening>
   static HWY_NOINLINE void multiply(const PanelProduct& p, Range rows, Lookahead& lookahead) {
     const Widener widener(p);
@@ -104,10 +120,7 @@ struct PairedKernel {
       prefetch_tile<kRows, kVectors>(p, first_row);
       const RowFacts* facts = p.row_facts + first_row;
       Vec sums[kRows][kVectors];
-      RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const Vec column = hn::Neg(Whole::load(p.column_pair_sums + v * kLanes));
-        RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = column - splat(facts[r].pair_sum);
-      }
+      start_sums(p.column_pair_sums, facts, sums);
 
       const RowPointers<kRows> a(p.a.as<float>().from(first_row));
       const float* b = p.b;
@@ -129,14 +142,36 @@ struct PairedKernel {
       }
       for (; k < depth; ++k, b += kVectors * kLanes) add_products(a, k, b, sums);
 
-      RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
-        RUNNEL_UNROLL for (Vec& sum : sums[r]) sum *= splat(facts[r].scale);
-      }
+      undo_row_scales(facts, sums);
       finish_tile(p, first_row, sums);
     }
     lookahead = ahead;
   }
+
+  static HWY_NOINLINE void multiply_twins(const PanelProduct& p) {
+    constexpr int64_t kWidth = 2 * kLanes;
+    const RowPointers<1> a(p.a.as<float>());
+    Vec sums[2][1][2];
+    start_sums(p.column_pair_sums, p.row_facts, sums[0]);
+    start_sums(p.column_pair_sums + kWidth, p.row_facts, sums[1]);
+    int64_t k = 0;
+    for (; k + 3 <= p.run_length; k += 3) {
+      add_triple(a, k, p.b + k * kWidth, sums[0]);
+      add_triple(a, k, p.twin + k * kWidth, sums[1]);
+    }
+    for (; k < p.run_length; ++k) {
+      add_products(a, k, p.b + k * kWidth, sums[0]);
+      add_products(a, k, p.twin + k * kWidth, sums[1]);
+    }
+    undo_row_scales(p.row_facts, sums[0]);
+    undo_row_scales(p.row_facts, sums[1]);
+    finish_twins(p, sums[0], sums[1]);
+  }
 };
+
+void multiply_paired(const PanelProduct& p) {
+  kTakesTwinPanels&& p.twin != nullptr ? PairedKernel::multiply_twins(p) : Tiling<PairedKernel>::run(p);
+}
 
 template <class Half>
 void widen_and_multiply(const PanelProduct& p) {
@@ -200,7 +235,7 @@ void balance_rows(const BalanceRows& given) {
 }
 
 void add_paired_kernels(Kernels& kernels) {
-  kernels.multiply_paired = Tiling<PairedKernel>::run;
+  kernels.multiply_paired = multiply_paired;
   kernels.balance_rows = balance_rows;
   kernels.narrow[0].multiply_paired = widen_and_multiply<hwy::float16_t>;
   kernels.narrow[1].multiply_paired = widen_and_multiply<hwy::bfloat16_t>;

@@ -67,6 +67,23 @@ struct PlainKernel {
   }
 };
 
+HWY_NOINLINE void multiply_twins(const PanelProduct& p) {
+  const RowPointers<1> a(p.a.as<float>());
+  Vec sums[2][1][2] = {{{zero(), zero()}}, {{zero(), zero()}}};
+  int64_t at = 0;
+  for (const int64_t start : p.runs) {
+    for (int64_t k = start; k < start + p.run_length; ++k, at += 2 * kLanes) {
+      add_products(a, k, p.b + at, sums[0]);
+      add_products(a, k, p.twin + at, sums[1]);
+    }
+  }
+  finish_twins(p, sums[0], sums[1]);
+}
+
+void multiply_panel(const PanelProduct& p) {
+  kTakesTwinPanels&& p.twin != nullptr ? multiply_twins(p) : Tiling<PlainKernel<1>>::run(p);
+}
+
 /// Each row's products with one column, summed along the vectors and then across them.
 template <int kRows>
 HWY_INLINE void multiply_column(const PanelProduct& p, int64_t first_row, int64_t column) {
@@ -106,7 +123,8 @@ void add_product_kernels(Kernels& kernels) {
   kernels.lanes = kLanes;
   kernels.panel_vectors = kPanelVectors;
   kernels.tile_rows = PlainKernel<1>::tile_rows(kPanelVectors);
-  kernels.multiply_panel = Tiling<PlainKernel<1>>::run;
+  kernels.takes_twin_panels = kTakesTwinPanels;
+  kernels.multiply_panel = multiply_panel;
 #if HWY_TARGET == HWY_AVX3
   kernels.multiply_folded = Tiling<PlainKernel<2>, kLanes / 2>::run;
 #endif

@@ -71,6 +71,8 @@ struct PanelProduct {
   std::span<const int64_t> runs;
   int64_t run_length = 0;
   const float* b = nullptr;
+  /// The next panel too, if `Kernels::takes_twin_panels` and there is one row. Both are whole, and of two vectors.
+  const float* twin = nullptr;
   AnyRows c;
   Extent extent;
   const float* scales = nullptr;  ///< For each column. This and the next two may be null.

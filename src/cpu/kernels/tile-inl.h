@@ -16,6 +16,7 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
 
 inline constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
+inline constexpr bool kTakesTwinPanels = HWY_TARGET == HWY_AVX2;
 inline constexpr int kMostTileRows = 8;
 inline constexpr int64_t kWord = 4;
 
@@ -144,6 +145,12 @@ HWY_INLINE void finish_tile(const PanelProduct& p, int64_t first_row, Vec (&sums
   RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
     RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) columns.store(sums[r][v], c.row(r), v);
   }
+}
+
+/// For one row of twin panels.
+HWY_INLINE void finish_twins(const PanelProduct& p, const Vec (&first)[1][2], const Vec (&second)[1][2]) {
+  Vec sums[1][4] = {{first[0][0], first[0][1], second[0][0], second[0][1]}};
+  finish_tile(p, 0, sums);
 }
 
 /// Runs a micro-kernel over all the rows of a product. `Kernel` has kMostVectors, tile_rows(vectors),
