@@ -40,7 +40,9 @@ Panels::Form Panels::best_form(const Target& target, int64_t depth, int64_t colu
   if (target.rounds_products && depth >= 24 && depth * (columns - 12) >= 2048) return Form::kScaled;
   // Balancing a row costs about what pairing saves on 24 columns, and finishing a tile what it saves on 16 of depth.
   const bool pays = target.pairs_products && depth >= 48 && columns >= 64 && depth * columns >= 8192;
-  return pays ? Form::kPaired : unscaled_form(target, depth, columns);
+  // With 16 registers the paired kernel waits for its loads, and saves a tenth at best.
+  const bool is_large_enough = target.kernels.lanes > 8 || (depth >= 192 && columns >= 384);
+  return pays && is_large_enough ? Form::kPaired : unscaled_form(target, depth, columns);
 }
 
 Panels::Form Panels::unscaled_form(const Target& target, int64_t run_length, int64_t columns) {
