@@ -7,10 +7,13 @@
 #include <utility>
 #include <vector>
 
+#include "base/range.h"
+
 namespace runnel::cpu {
 namespace {
 
 constexpr int64_t kWord = 4;
+constexpr int64_t kLanes = Grades::kColumns / 2;
 
 std::span<const int8_t> weights_of(ConstRows panel, int64_t step) {
   return {reinterpret_cast<const int8_t*>(panel.row(step)), static_cast<size_t>(panel.stride * kWord)};
@@ -38,21 +41,24 @@ class Load {
   }
 
   /// Whether no codes can overflow the sums.
-  bool is_safe() const {
-    int16_t most = 0;
-    for (const int16_t total : totals_) most = std::max(most, total);
-    return most <= INT16_MAX / UINT8_MAX;
-  }
+  bool is_safe() const { return is_safe_among(0, kSums); }
+  bool is_safe_in(int64_t vector) const { return is_safe_among(vector * kSums / 2, kSums / 2); }
 
  private:
   static constexpr int64_t kSums = 2 * Grades::kColumns;
+
+  bool is_safe_among(int64_t first, int64_t count) const {
+    int16_t most = 0;
+    for (int64_t i = first; i < first + count; ++i) most = std::max(most, std::max(totals_[i], totals_[kSums + i]));
+    return most <= INT16_MAX / UINT8_MAX;
+  }
 
   std::array<int16_t, 2 * kSums> totals_;
 };
 
 struct Group {
   Load load;
-  std::array<uint32_t, Grades::group_size(Grades::kCount - 1)> steps;
+  std::array<uint32_t, group_size(kInEights)> steps;
 };
 
 /// Takes out the groups of that size that are safe with a near neighbour, and returns them joined.
@@ -78,34 +84,42 @@ std::vector<Group> join_pairs(std::vector<Group>& groups, int64_t size) {
 }
 
 void sort_places(ConstRows panel, int64_t steps, GradesOf<uint32_t> grades) {
-  uint32_t* next = grades.places();
-  const auto append = [&](int grade, std::span<const uint32_t> places) {
-    next = std::ranges::copy(places, next).out;
-    grades.counts()[grade] += places.size();
-  };
+  std::array<std::vector<uint32_t>, kGradeCount> places;
   std::vector<Group> groups;
   groups.reserve(steps);
   for (uint32_t step = 0; step < steps; ++step) {
     const Load load(weights_of(panel, step));
-    load.is_safe() ? groups.push_back({load, {step}}) : append(0, {&step, 1});
+    if (load.is_safe()) {
+      groups.push_back({load, {step}});
+    } else {
+      places[load.is_safe_in(1) ? kFirstLarge : load.is_safe_in(0) ? kSecondLarge : kBothLarge].push_back(step);
+    }
   }
-  for (int grade = 1; grade < Grades::kCount; ++grade) {
-    const int64_t size = Grades::group_size(grade);
-    std::vector<Group> joined = grade + 1 < Grades::kCount ? join_pairs(groups, size) : std::vector<Group>();
-    for (const Group& group : groups) append(grade, std::span(group.steps).first(size));
+  for (int grade = kAlone; grade < kGradeCount; ++grade) {
+    const int64_t size = group_size(grade);
+    std::vector<Group> joined = grade < kInEights ? join_pairs(groups, size) : std::vector<Group>();
+    for (const Group& group : groups) std::copy_n(group.steps.begin(), size, std::back_inserter(places[grade]));
     groups = std::move(joined);
   }
+  std::ranges::transform(places, grades.counts(), &std::vector<uint32_t>::size);
+  uint32_t* next = grades.places();
+  for (const std::vector<uint32_t>& of_grade : places) next = std::ranges::copy(of_grade, next).out;
+}
+
+void add_shortfalls(ConstRows panel, Range steps, int64_t vector, GradesOf<uint32_t> grades) {
+  if (vector * kLanes >= panel.stride) return;
+  std::array<uint32_t, kLanes * kWord> by_byte{};
+  for (int64_t step = steps.begin; step < steps.end; ++step) {
+    const int8_t* weights = &weights_of(panel, step)[vector * by_byte.size()];
+    for (size_t i = 0; i < by_byte.size(); ++i) by_byte[i] += weights[i] * (weights[i] < 0 ? 127 : 128);
+  }
+  for (size_t i = 0; i < by_byte.size(); ++i) grades.shortfalls()[vector * kLanes + i / kWord] += by_byte[i];
 }
 
 }  // namespace
 
 void grade_as_large(ConstRows panel, int64_t steps, GradesOf<uint32_t> grades) {
-  std::array<uint32_t, Grades::kColumns * kWord> by_byte{};
-  for (int64_t step = 0; step < steps; ++step) {
-    const std::span weights = weights_of(panel, step);
-    for (size_t i = 0; i < weights.size(); ++i) by_byte[i] += weights[i] * (weights[i] < 0 ? 127 : 128);
-  }
-  for (size_t i = 0; i < by_byte.size(); ++i) grades.shortfalls()[i / kWord] += by_byte[i];
+  for (const int64_t vector : {0, 1}) add_shortfalls(panel, {0, steps}, vector, grades);
 }
 
 void grade_steps(Rows panel, int64_t steps, GradesOf<uint32_t> grades) {
@@ -114,7 +128,10 @@ void grade_steps(Rows panel, int64_t steps, GradesOf<uint32_t> grades) {
   for (int64_t step = 0; step < steps; ++step) {
     std::memcpy(panel.row(step), &unsorted[grades.places()[step] * panel.stride], panel.stride * kWord);
   }
-  grade_as_large(panel, grades.counts()[0], grades);
+  const uint32_t* counts = grades.counts();
+  const Range both_large{counts[kFirstLarge], counts[kFirstLarge] + counts[kBothLarge]};
+  add_shortfalls(panel, {0, both_large.end}, 0, grades);
+  add_shortfalls(panel, {both_large.begin, both_large.end + counts[kSecondLarge]}, 1, grades);
 }
 
 }  // namespace runnel::cpu

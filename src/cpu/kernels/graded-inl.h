@@ -81,7 +81,7 @@ struct FlippedDot {
   }
 };
 
-/// Takes a tile through the steps of a graded panel, after `find_step_starts`. `Dot` is for the large ones.
+/// Takes a tile through the steps of a graded panel, after `find_step_starts`. `Dot` is for large vectors.
 template <class Dot, int kRows, int kVectors>
 class GradedSteps {
  public:
@@ -92,17 +92,15 @@ class GradedSteps {
       : grades_(grades), a_(a), b_(b), next_(p.step_starts), end_(next_ + steps_of(p)), ahead_(ahead) {}
 
   HWY_INLINE void add_to(Sums& sums) {
-    for (const int64_t* end = end_of(0); next_ < end;) {
-      const auto step = take(Dot::right);
-      for_each([&](int r, int v) RUNNEL_INLINE { Dot::add(sums[r][v], codes(step, r), step.weights[v]); });
+    add_singly<true, false>(kFirstLarge, sums);
+    if constexpr (kVectors == 2) {
+      add_singly<true, true>(kBothLarge, sums);
+      add_singly<false, true>(kSecondLarge, sums);
     }
-    for (const int64_t* end = end_of(1); next_ < end;) {
-      const auto step = take();
-      for_each([&](int r, int v) RUNNEL_INLINE { add_words(sums[r][v], widened(products(step, r, v))); });
-    }
-    for (const int64_t* end = end_of(2); next_ < end;) {
-      const auto first = take();
-      const auto second = take();
+    add_singly<false, false>(kAlone, sums);
+    for (const int64_t* end = end_of(kInTwos); next_ < end;) {
+      const Step first = take();
+      const Step second = take();
       for_each([&](int r, int v) RUNNEL_INLINE {
         Ints halves = products(first, r, v);
         add_halves(halves, products(second, r, v));
@@ -114,10 +112,9 @@ class GradedSteps {
   }
 
  private:
-  template <class Weights>
   struct Step {
     int64_t k;
-    Weights weights[kVectors];
+    Ints weights[kVectors];
   };
 
   static HWY_INLINE void for_each(const auto& visit) {
@@ -127,37 +124,47 @@ class GradedSteps {
   /// Of whole groups, whatever the count says.
   HWY_INLINE const int64_t* end_of(int grade) const {
     const int64_t count = std::min<int64_t>(grades_.counts()[grade], end_ - next_);
-    return next_ + (grade == 0 ? count : count & -Grades::group_size(grade));
+    return next_ + (count & -group_size(grade));
   }
 
-  template <class Weights = Ints>
-  HWY_INLINE Step<Weights> take(Weights (*ready)(Ints) = in_register) {
-    Step<Weights> step{*next_++, {}};
+  HWY_INLINE Step take() {
+    Step step{*next_++, {}};
     ahead_.template advance<kRows, 1>(b_, kVectors * kLanes);
-    RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) step.weights[v] = ready(load_ints(b_ + v * kLanes, Whole{}));
+    RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) step.weights[v] =
+        as_ints(in_register(Whole::load(b_ + v * kLanes)));
     b_ += kVectors * kLanes;
     return step;
   }
 
-  static HWY_INLINE Ints in_register(Ints words) { return as_ints(HWY_NAMESPACE::in_register(as_floats(words))); }
-
-  HWY_INLINE Ints codes(const auto& step, int r) const { return splat_word(a_.row(r) + step.k); }
-  HWY_INLINE Ints products(const Step<Ints>& step, int r, int v) const {
+  HWY_INLINE Ints codes(const Step& step, int r) const { return splat_word(a_.row(r) + step.k); }
+  HWY_INLINE Ints products(const Step& step, int r, int v) const {
     return multiply_bytes(codes(step, r), step.weights[v]);
+  }
+
+  template <bool kFirstIsLarge, bool kSecondIsLarge>
+  HWY_INLINE void add_singly(Grade grade, Sums& sums) {
+    for (const int64_t* end = end_of(grade); next_ < end;) {
+      const Step step = take();
+      const typename Dot::Weights readied[] = {Dot::right(step.weights[0]), Dot::right(step.weights[kVectors - 1])};
+      for_each([&](int r, int v) RUNNEL_INLINE {
+        if (v == 0 ? kFirstIsLarge : kSecondIsLarge) return Dot::add(sums[r][v], codes(step, r), readied[v]);
+        add_words(sums[r][v], widened(products(step, r, v)));
+      });
+    }
   }
 
   /// The 16-bit sums take the registers, and the others wait in memory.
   HWY_INLINE void add_long_groups(Sums& sums) {
     HWY_ALIGN int32_t waiting[kRows][kVectors][kLanes];
     for_each([&](int r, int v) RUNNEL_INLINE { hn::Store(sums[r][v], kIntTag, waiting[r][v]); });
-    for (int grade = 3; grade < Grades::kCount; ++grade) {
+    for (int grade = kInFours; grade < kGradeCount; ++grade) {
       for (const int64_t* end = end_of(grade); next_ < end;) {
-        const int64_t* group_end = next_ + Grades::group_size(grade);
+        const int64_t* group_end = next_ + group_size(grade);
         Sums halves;
-        const auto first = take();
+        const Step first = take();
         for_each([&](int r, int v) RUNNEL_INLINE { halves[r][v] = products(first, r, v); });
         do {
-          const auto step = take();
+          const Step step = take();
           for_each([&](int r, int v) RUNNEL_INLINE { add_halves(halves[r][v], products(step, r, v)); });
         } while (next_ < group_end);
         asm("" : "+m"(waiting));

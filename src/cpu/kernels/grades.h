@@ -6,24 +6,27 @@
 
 namespace runnel::cpu {
 
-/// How one panel was sorted. The steps of grade 0 are large: some codes would saturate them. Those of a higher grade
-/// come in groups of 1, 2, 4 or 8, whose products can be added up in 16 bits.
+/// A vector of weights is large if some codes would saturate its sums. Steps without one come in groups, whose products
+/// can be added up in 16 bits.
+enum Grade : uint8_t { kFirstLarge, kBothLarge, kSecondLarge, kAlone, kInTwos, kInFours, kInEights, kGradeCount };
+
+constexpr int64_t group_size(int grade) { return grade <= kAlone ? 1 : 1 << (grade - kAlone); }
+
+/// How one panel was sorted.
 template <class Word>
 struct GradesOf {
   static constexpr int64_t kColumns = 16;
-  static constexpr int kCount = 5;
 
-  static constexpr int64_t group_size(int grade) { return (1 << grade) / 2; }
-  static constexpr int64_t size(int64_t steps) { return kColumns + kCount + steps; }
+  static constexpr int64_t size(int64_t steps) { return kColumns + kGradeCount + steps; }
 
   Word* words = nullptr;
 
-  /// For each column, what `FlippedDot` leaves out of the large steps.
+  /// For each column, what `FlippedDot` leaves out where its vector is large.
   Word* shortfalls() const { return words; }
   /// The steps of each grade.
   Word* counts() const { return words + kColumns; }
   /// Which word of a row of `a` each step takes.
-  Word* places() const { return words + kColumns + kCount; }
+  Word* places() const { return words + kColumns + kGradeCount; }
 };
 
 using Grades = GradesOf<const uint32_t>;
