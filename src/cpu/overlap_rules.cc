@@ -60,6 +60,9 @@ Wire overlap_as_conv(const OverlapAdd& op, const Node& node) {
         !provably_less(node.output().dim(axis + 1) + along.pad_before, covered + 1)) {
       return {};
     }
+    // A slice would hide the error that a negative size is.
+    const Dim& size = node.output().dim(axis + 1);
+    if (!size.is_constant() && !provably_less((patches.dim(axis + 1) - 1) * along.stride, size + 1)) return {};
     conv.window.push_back({.size = parts, .pad_before = parts - 1, .pad_after = parts - 1});
     split.insert(split.end(), {parts, along.stride});
   }

@@ -3,9 +3,11 @@
 from itertools import product
 
 import numpy as np
+import pytest
 
+import runnel
 from operator_cases import Data, by_onnx_evaluator, case, checking, i64
-from support import f32
+from support import f32, load
 
 data = Data()
 normal = data.normal
@@ -134,3 +136,12 @@ test_pool = checking(pools())
 test_resize = checking(resizes())
 test_sampling = checking(samplers())
 test_suppression = checking(suppressions())
+
+
+def test_transposed_convolution_refuses_an_image_that_its_padding_outweighs():
+    model = load("""(float[1, 1, N] x) => (float[1, 1, M] y) <float[1, 1, 3] w = {1, 2, 3}> {
+        y = ConvTranspose <pads = [3, 3]> (x, w)
+    }""")
+    assert model.run(np.ones((1, 1, 6), np.float32))["y"].tolist() == [[[6, 6]]]
+    with pytest.raises(runnel.Error, match=r"shape \[1, -3, 1\]"):
+        model.run(np.ones((1, 1, 1), np.float32))
