@@ -182,9 +182,12 @@ TEST(CpuCodes, OneRowThroughWholePanelsIsExact) {
         emit(Centre{}, {e.feed(random_codes(e, DType::kUint8, {1, matrix[0]})), constant_codes(e, DType::kUint8, {})});
     const Wire weights =
         emit(Centre{}, {e.graph->constant(weight_codes(e, DType::kInt8, matrix)), e.graph->scalar(DType::kInt8, 0)});
-    return finished(e, matmul(x, weights), matrix[0]);
+    Wire y = finished(e, matmul(x, weights), matrix[0]);
+    if (y.dtype() != DType::kFloat32) return y;
+    if (e.random.chance(0.5)) y = y + e.input({1, matrix[1]});
+    return e.random.pick({y, unary(UnaryKind::kClamp, y, 0, 1), unary(UnaryKind::kFloor, y)});
   };
-  expect_agreement_on_seeds(30, build, kExact);
+  expect_agreement_on_seeds(60, build, kExact);
 }
 
 TEST(CpuCodes, ProductsOfTwoStacksAreExact) {

@@ -71,7 +71,8 @@ bool multiply_row(const Target& target, const Product& product, const TileSteps&
   const bool has_whole_panels = panels.columns() == panels.count() * target.kernels.panel_vectors * panels.lanes();
   const bool only_rounds =
       steps.sums.encoding->dtype == DType::kUint8 && steps.addend.data == nullptr && steps.table == nullptr;
-  if (!has_whole_panels || !only_rounds || !product.runs.empty()) return false;
+  const bool stores_floats = steps.sums.encoding->dtype == DType::kFloat32 && steps.scales != nullptr;
+  if (!has_whole_panels || !(only_rounds || stores_floats) || !product.runs.empty()) return false;
   PanelProduct p;
   p.a = product.a;
   p.run_length = panels.words();
@@ -80,12 +81,14 @@ bool multiply_row(const Target& target, const Product& product, const TileSteps&
   p.extent = {1, panels.columns()};
   p.scales = steps.scales;
   p.bias = steps.bias;
+  p.addend = steps.addend;
   p.bounds = steps.bounds;
   p.sums = steps.sums;
   p.column_sums = Trailer<const int32_t>(panels, product.packed).column_sums;
   p.grades = grades_of<const uint32_t>(panels, product.packed, 0);
   p.step_starts = reinterpret_cast<int64_t*>(product.scratch);
   target.kernels.multiply_code_row(p);
+  steps.run_program(target.kernels, product.c.as<float>(), 0, p.extent);
   return true;
 }
 

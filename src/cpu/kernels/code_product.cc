@@ -321,7 +321,9 @@ void multiply_row(const PanelProduct& p) {
   using Kernel = CodeKernel<Dot, false>;
   constexpr int64_t kWidth = kPanelVectors * kLanes;
   const RowPointers<1, uint8_t> a(p.a.as<const uint8_t>());
-  const ByteRounding round(p.bounds, p.sums.encoding->zero_point);
+  const bool rounds = p.sums.encoding->dtype == DType::kUint8;
+  const ByteRounding round(rounds ? p.bounds : Bounds{0, 0}, p.sums.encoding->zero_point);
+  const float* addend = p.addend.as<float>().data;
   const Ints centring = splat_int(Dot::kLeftOffset - *p.sums.zero_points.data);
   const float* b = p.b;
   for (int64_t first = 0; first < p.extent.columns; first += kWidth) {
@@ -347,7 +349,15 @@ void multiply_row(const PanelProduct& p) {
       values[v] = fused(to_floats(sum), Whole::load(p.scales + column),
                         p.bias != nullptr ? Whole::load(p.bias + column) : zero());
     }
-    round.store<1>(values, p.c.as<uint8_t>().from(0, first), {1, kWidth});
+    if (rounds) {
+      round.store<1>(values, p.c.as<uint8_t>().from(0, first), {1, kWidth});
+      continue;
+    }
+    RUNNEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+      const int64_t column = first + v * kLanes;
+      const Vec y = addend != nullptr ? values[v] + Whole::load(addend + column) : values[v];
+      Whole::store(clamp(y, splat(p.bounds.low), splat(p.bounds.high)), p.c.as<float>().data + column);
+    }
   }
 }
 

@@ -247,8 +247,8 @@ struct Kernels {
   /// Of codes and int8 weights, four steps of the depth to a word. The sums are exact, and the results the same on
   /// every instruction set.
   void (*multiply_codes)(const PanelProduct&);
-  /// The same for one row and one run, through any number of the widest panels, with scales, no addend and codes to
-  /// store.
+  /// The same for one row and one run, through any number of the widest panels, with scales. It stores floats, or
+  /// codes if there is no addend.
   void (*multiply_code_row)(const PanelProduct&);
   /// The same where each column has inputs of its own: a run of `a` is then a word for each column.
   void (*multiply_code_columns)(const PanelProduct&);
