@@ -10,7 +10,9 @@ namespace runnel {
 namespace {
 
 /// An expression of more atoms becomes unknown, which keeps each operation's cost bounded.
-constexpr int kMaxAtoms = 48;
+constexpr int kMaxAtoms = 384;
+/// Leaves room for formulas that use a size several times.
+constexpr int kMaxWieldyAtoms = kMaxAtoms / 8;
 
 enum class AtomKind : uint8_t { kSymbol, kFloorDiv, kMin, kMax, kBroadcast };
 
@@ -220,6 +222,8 @@ Dim Dim::unknown() {
 }
 
 bool Dim::is_unknown() const { return terms_ && terms_->empty(); }
+
+bool Dim::is_unwieldy() const { return terms_ && (is_unknown() || DimAlgebra::count_atoms(*terms_) > kMaxWieldyAtoms); }
 
 int64_t Dim::value() const {
   if (!is_constant()) fail(ErrorCode::kInternal, "the size {} is not known yet", *this);

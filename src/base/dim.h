@@ -28,6 +28,8 @@ class Dim {
 
   bool is_constant() const { return !terms_; }
   bool is_unknown() const;
+  /// Unknown, or so long that arithmetic on it soon would be.
+  bool is_unwieldy() const;
   /// The value of a constant. Anything else is an internal error.
   int64_t value() const;
   /// True only if that is certain.

@@ -92,10 +92,11 @@ Wire Graph::add_input(const Type& type, std::string_view name) {
 Wire Graph::add_edge(Type type, Node* producer) {
   Edge& edge = edges_.emplace_back(Edge{.graph = this, .producer = producer, .id = edge_count()});
   for (int axis = 0; axis < type.rank(); ++axis) {
-    if (!type.dim(axis).is_unknown()) continue;
+    if (!type.dim(axis).is_unwieldy()) continue;
     type.shape[axis] = Dim::symbol(static_cast<int>(symbols_.size()));
     symbols_.push_back({Wire(&edge), axis});
   }
+  if (type.contents) std::ranges::replace_if(*type.contents, &Dim::is_unwieldy, Dim::unknown());
   edge.type = std::move(type);
   return Wire(&edge);
 }
@@ -140,7 +141,7 @@ const Node* Graph::find_equal(const Op& op, const Wires& inputs) const {
 
 Wire Graph::known_result(const Type& type) {
   if (type.value) return constant(*type.value);
-  if (!type.contents || std::ranges::any_of(*type.contents, &Dim::is_unknown)) return {};
+  if (!type.contents || std::ranges::any_of(*type.contents, &Dim::is_unwieldy)) return {};
   return add_sizes(type.dtype, shape_of(type.shape), *type.contents);
 }
 

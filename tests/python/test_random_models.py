@@ -11,9 +11,10 @@ from random_models import DRAWS, RandomModel, magnitude
 
 FIRST_SEED = int(os.environ.get("RUNNEL_FIRST_SEED", "0"))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("RUNNEL_RANDOM_GRAPHS", "50")))
+SPLITS_AN_AXIS_OF_LONG_EXPRESSION = 6048
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, SPLITS_AN_AXIS_OF_LONG_EXPRESSION}))
 def test_a_random_model_gives_onnxruntimes_results(seed):
     random = RandomModel(seed)
     proto = random.model()
