@@ -18,7 +18,8 @@ namespace {
 
 constexpr int kMostRows = kRegisters == 32 ? DepthwiseRows::kMostRows : 1;
 
-/// Reads one vector of channels from the input rows, a column at a time.
+/// Reads one vector of channels from the input rows, a column at a time. With std::array or std::exchange in it, GCC
+/// keeps it in memory.
 template <int kInputs>
 class ColumnReader {
  public:

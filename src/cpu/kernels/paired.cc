@@ -170,7 +170,8 @@ struct PairedKernel {
 };
 
 void multiply_paired(const PanelProduct& p) {
-  kTakesTwinPanels&& p.twin != nullptr ? PairedKernel::multiply_twins(p) : Tiling<PairedKernel>::run(p);
+  if (kTakesTwinPanels && p.twin != nullptr) return PairedKernel::multiply_twins(p);
+  Tiling<PairedKernel>::run(p);
 }
 
 template <class Half>

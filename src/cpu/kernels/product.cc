@@ -81,7 +81,8 @@ HWY_NOINLINE void multiply_twins(const PanelProduct& p) {
 }
 
 void multiply_panel(const PanelProduct& p) {
-  kTakesTwinPanels&& p.twin != nullptr ? multiply_twins(p) : Tiling<PlainKernel<1>>::run(p);
+  if (kTakesTwinPanels && p.twin != nullptr) return multiply_twins(p);
+  Tiling<PlainKernel<1>>::run(p);
 }
 
 /// Each row's products with one column, summed along the vectors and then across them.
