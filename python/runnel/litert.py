@@ -50,6 +50,10 @@ def _raising(kind: type[Exception]) -> Iterator[None]:
         raise kind(str(error)) from error
 
 
+def _blank(tensor: tflite.Tensor, shape: tuple[int, ...]) -> Array:
+    return np.full(shape, b"", object) if tensor.type == "STRING" else np.zeros(shape, _scalar_type(tensor))
+
+
 def _scalar_type(tensor: tflite.Tensor) -> type[np.generic]:
     name = tensor.type.lower()
     found: type[np.generic] = _SPECIAL_TYPES.get(tensor.type) or np.sctypeDict.get(name, np.object_)
@@ -57,8 +61,6 @@ def _scalar_type(tensor: tflite.Tensor) -> type[np.generic]:
 
 
 def _as_litert_gives(array: Array) -> Array:
-    if array.dtype != object:
-        return array
     return np.array([text.encode(errors="surrogateescape") for text in array.flat], object).reshape(array.shape)
 
 
@@ -76,19 +78,17 @@ class _Variables:
         self._session: _native.Session | None = None
         self._names: list[str] = []
 
-    def hand_to(self, model: _native.Model, session: _native.Session) -> dict[str, Array]:
-        """What `session` must be fed on its next run."""
+    def run(self, model: _native.Model, session: _native.Session) -> dict[str, Any]:
         if session is self._session:
-            return {}
+            return session.run()
         if self._session is not None:
             self._values |= {name: self._session.state(name) for name in self._names}
         self._session = None
         self._names = [variable.name for variable in model.variables]
         session.reset()
-        return {name: self._values[name] for name in self._names if name in self._values}
-
-    def kept_by(self, session: _native.Session) -> None:
+        results = session.run({name: self._values[name] for name in self._names if name in self._values})
         self._session = session
+        return results
 
     def reset(self) -> None:
         self._values.clear()
@@ -105,7 +105,9 @@ class _Subgraph:
         tensors = self.definition.tensors
         computed = [i for op in self.definition.operators for i in op.outputs if interpreter._preserves_all]
         self._results = [*self.definition.outputs, *(i for i in computed if _scalar_type(tensors[i]) is not np.object_)]
+        self._texts = {i for i in self._results if tensors[i].type == "STRING"}
         self._values: dict[int, Array] = {}
+        self._bound: dict[int, Array] = {}  # The inputs, while they are allocated. The session reads them in place.
         self._shapes = {i: self.tensor(i).shape for i in self.definition.inputs}
         # The shapes that the model takes. An axis is freed when it is first resized, which costs one more load.
         self._accepted = {i: tensors[i].shape_signature or tensors[i].shape for i in self.definition.inputs}
@@ -128,6 +130,7 @@ class _Subgraph:
             return
         self._shapes[index] = shape
         self._is_allocated = False
+        self._bound = {}
         if (accepted := _freed(self._accepted[index], shape)) != self._accepted[index]:
             self._accepted[index] = accepted
             self._loaded = None
@@ -139,12 +142,22 @@ class _Subgraph:
             model = self._load(self._accepted.values(), self._results)
             self._loaded = model, model.session()
         kept = {i: array for i, array in self._values.items() if self._shapes.get(i) == array.shape}
-        self._values = {i: np.zeros(shape, _scalar_type(self.tensor(i))) for i, shape in self._shapes.items()} | kept
+        self._values = {i: _blank(self.tensor(i), shape) for i, shape in self._shapes.items()} | kept
+        model, session = self._loaded
+        for info, array in zip(model.inputs, self._inputs(), strict=True):
+            session.bind_input(info.name, array)
+        self._bound = dict(self._values)
         self._is_allocated = True
 
     def set(self, index: int, value: ArrayLike) -> None:
-        tensor, array = self.tensor(index), np.asarray(value)
-        if index not in self._shapes or not self._is_allocated:
+        bound, array = self._bound.get(index), np.asarray(value)
+        if bound is None or array.dtype is not bound.dtype or array.shape != bound.shape:
+            self._check_input(index, array)
+        self._bound[index][...] = array
+
+    def _check_input(self, index: int, array: Array) -> None:
+        tensor = self.tensor(index)
+        if index not in self._bound:
             raise ValueError(f"Cannot set tensor {index}: it must be an input, and allocate_tensors() must be called")
         is_text = tensor.type == "STRING" and array.dtype.kind in "OSU"
         if not is_text and array.dtype != _scalar_type(tensor):
@@ -157,15 +170,11 @@ class _Subgraph:
                 f"Cannot set tensor: Dimension mismatch. Got {list(array.shape)} but expected "
                 f"{list(self._shapes[index])} for input {index}."
             )
-        if is_text:
-            self._values[index] = array.astype(object)
-        else:
-            self._values[index][...] = array
 
     def get(self, index: int) -> Array:
-        tensor = self.tensor(index)
         if index in self._values:
-            return self._values[index]
+            return self._bound.get(index, self._values[index])
+        tensor = self.tensor(index)
         if not self._is_allocated or not (index in self._results or tensor.data_size):
             raise ValueError(
                 f"Tensor {index} has no data. Call allocate_tensors() first; inner tensors also need "
@@ -181,12 +190,12 @@ class _Subgraph:
         if not self._is_allocated or self._loaded is None:
             raise RuntimeError("Invoke called on model that is not ready. Call allocate_tensors() first.")
         model, session = self._loaded
-        if state := self._variables.hand_to(model, session):
-            results = session.run(state | dict(zip((info.name for info in model.inputs), self._inputs(), strict=True)))
-        else:
-            results = session.run(self._inputs())
-        self._variables.kept_by(session)
-        self._values.update(zip(self._results, map(_as_litert_gives, results.values()), strict=True))
+        try:  # Not `_raising`, which takes as long as a small model.
+            results = self._variables.run(model, session)
+        except Error as error:
+            raise RuntimeError(str(error)) from error
+        for index, array in zip(self._results, results.values()):  # noqa: B905 - a keyword doubles the time of zip.
+            self._values[index] = _as_litert_gives(array) if index in self._texts else array
 
     def details(self, index: int) -> Details:
         tensor, shape = self.tensor(index), self._shape(index)
@@ -295,8 +304,7 @@ class Interpreter:
             self._main.allocate()
 
     def invoke(self) -> None:
-        with _raising(RuntimeError):
-            self._main.invoke()
+        self._main.invoke()
 
     def resize_tensor_input(self, input_index: int, tensor_size: Iterable[int], strict: bool = False) -> None:
         self._main.resize(input_index, tensor_size, strict)
@@ -305,7 +313,8 @@ class Interpreter:
         self._main.set(tensor_index, value)
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
-        return self._subgraph(subgraph_index).get(tensor_index).copy()
+        subgraph = self._subgraph(subgraph_index) if subgraph_index else self._main
+        return subgraph.get(tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives the tensor's own memory, to read or to write."""

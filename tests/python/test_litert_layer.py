@@ -50,6 +50,21 @@ def test_details_and_tensors():
     assert_alike(program, num_threads=2)
 
 
+def test_an_input_that_is_also_an_output():
+    def program(interpreter):
+        interpreter.allocate_tensors()
+        seen = []
+        for value in [F32([1, 2]), F32([3, 4])]:
+            interpreter.set_tensor(0, value)
+            seen.append(interpreter.get_tensor(0))
+            interpreter.invoke()
+            seen += [interpreter.get_tensor(0), interpreter.get_tensor(1)]
+        return seen
+
+    x, y = fed(F32([0, 0])), Tensor(shape=(2,))
+    assert_alike(program, write(Graph([Op("NEG", [x], [y])], outputs=[x, y])))
+
+
 def test_resizing_even_a_fixed_size():
     def program(interpreter):
         results = [raised_by(interpreter.resize_tensor_input, 0, [4, 2], strict=True)]
