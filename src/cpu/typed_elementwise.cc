@@ -26,6 +26,7 @@ constexpr std::pair<BinaryKind, Operation> kBinaryOperations[] = {
     {BinaryKind::kSubtract, Operation::kSubtract},
     {BinaryKind::kMultiply, Operation::kMultiply},
     {BinaryKind::kDivide, Operation::kDivide},
+    {BinaryKind::kFloorDivide, Operation::kFloorDivide},
     {BinaryKind::kModulo, Operation::kModulo},
     {BinaryKind::kRemainder, Operation::kRemainder},
     {BinaryKind::kMin, Operation::kMin},

@@ -43,7 +43,7 @@ std::span<const OperatorFamily> operator_families() {
       {"Fused and renamed", microsoft_fused_operators},
       {"Attention", microsoft_attention_operators},
       {"Quantized", microsoft_quantized_operators},
-      {"For TFLite models", extension_operators},
+      {"What ONNX lacks", extension_operators},
   });
   return kFamilies;
 }

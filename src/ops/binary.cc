@@ -16,7 +16,7 @@ TypeSet operand_types(BinaryKind kind) {
   if (kind == kEqual) {
     return {[](DType dtype) { return family_of(dtype) != TypeFamily::kComplex; }, "comparable values"};
   }
-  if (kind >= kShiftLeft) return kIntegers;
+  if (kind >= kShiftLeft || kind == kFloorDivide) return kIntegers;
   if (kind >= kAnd) return kIntegersOrBools;
   return kind == kMin || kind == kMax ? kNumbersOrBools : kNumbers;
 }
@@ -48,6 +48,11 @@ template <class T>
 T modulo(T a, T b) {
   const T rest = remainder(a, b);
   return rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
+}
+
+template <class T>
+T floor_divide(T a, T b) {
+  return modulo(a, b) == remainder(a, b) ? divide(a, b) : divide(a, b) - 1;
 }
 
 template <class T>
@@ -87,6 +92,7 @@ void compute(BinaryKind kind, std::span<T> a, std::span<const T> b) {
     case kSubtract: return combine(a, b, std::minus<Ring>());
     case kMultiply: return combine(a, b, std::multiplies<Ring>());
     case kDivide: return combine(a, b, divide<T>);
+    case kFloorDivide: return combine(a, b, floor_divide<T>);
     case kPower: return combine(a, b, power<T>);
     case kModulo: return combine(a, b, modulo<T>);
     case kRemainder: return combine(a, b, remainder<T>);
@@ -141,9 +147,10 @@ void compare_strings(const Run& run) {
 }  // namespace
 
 std::string to_string(BinaryKind kind) {
-  constexpr std::array kNames = {"add",           "subtract", "multiply", "divide", "power",      "modulo",
-                                 "remainder",     "min",      "max",      "leaky",  "equal",      "less",
-                                 "less_or_equal", "and",      "or",       "xor",    "shift_left", "shift_right"};
+  constexpr std::array kNames = {"add",   "subtract", "multiply",   "divide",        "floor_divide",
+                                 "power", "modulo",   "remainder",  "min",           "max",
+                                 "leaky", "equal",    "less",       "less_or_equal", "and",
+                                 "or",    "xor",      "shift_left", "shift_right"};
   return kNames.at(static_cast<size_t>(kind));
 }
 

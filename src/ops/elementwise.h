@@ -53,7 +53,8 @@ enum class BinaryKind : uint8_t {
   kAdd,
   kSubtract,
   kMultiply,
-  kDivide,  ///< Integers round toward zero, and dividing one by zero is an error.
+  kDivide,       ///< Integers round toward zero, and dividing one by zero is an error.
+  kFloorDivide,  ///< Integers alone, rounding down.
   kPower,
   kModulo,     ///< With the divisor's sign.
   kRemainder,  ///< With the dividend's sign.

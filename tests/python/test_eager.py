@@ -106,6 +106,17 @@ def test_operators_broadcast_as_in_numpy(name, dtype):
     assert_same(apply(8, y), apply(8, b))
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "int64", "uint64"])
+def test_integers_round_down_eagerly_and_in_a_builder(dtype):
+    limits = np.iinfo(dtype)
+    values = np.array([n for n in [limits.min, -7, -6, -2, 1, 2, 6, 7, limits.max] if n >= limits.min], dtype)
+    a, b = values[:, None], values[values != 0]
+    assert_same(runnel.constant(a) // b, a // b)
+    builder = runnel.Builder()
+    builder.output("y", builder.input("a", dtype, a.shape) // b)
+    np.testing.assert_array_equal(builder.build().run(a)["y"], a // b, strict=True)
+
+
 def test_floor_division_at_its_edges():
     a, b = np.array([1.0, 1.0, -1.0, 0.0, 5.0, -5.0]), np.array([0.1, 0.0, 0.0, 0.0, np.inf, np.inf])
     with np.errstate(all="ignore"):

@@ -99,12 +99,13 @@ Array true_divide(const Operand& a, const Operand& b) {
 Array floor_divide(const Operand& a, const Operand& b) {
   const auto [dividend, divisor] = like_typed(a, b);
   const DType dtype = dividend.dtype();
+  // One pass instead of nine. A builder's models keep to ONNX, so that other runtimes can load them.
+  if (is_integer(dtype) && !dividend.is_recorded() && !divisor.is_recorded()) {
+    return op("runnel.FloorDiv", {dividend, divisor});
+  }
   Array quotient = dividend / divisor;
   if (family_of(dtype) == TypeFamily::kUnsigned) return quotient;
-  if (is_integer(dtype)) {
-    const Array is_exact = quotient * divisor == dividend;
-    return quotient - (~is_exact & ((dividend < 0) ^ (divisor < 0))).astype(dtype);
-  }
+  if (is_integer(dtype)) return quotient - falls_short(dividend - quotient * divisor, divisor).astype(dtype);
   // The floor of the rounded quotient would make 1 // 0.1 ten, which is one too many.
   const Array remainder = dividend % divisor;
   const Array whole = op("Round", {(dividend - remainder) / divisor}) - falls_short(remainder, divisor).astype(dtype);

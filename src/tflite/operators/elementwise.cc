@@ -62,7 +62,9 @@ Expr arc_tangent(const Expr& y, const Expr& x) {
 Expr floor_div(const Call& call) {
   const Expr a = call.input(0);
   const Expr b = call.input(1);
-  return is_float(call.output_type()) ? node("Floor", {a / b}) : (a - modulo(a, b)) / b;
+  if (is_float(call.output_type())) return node("Floor", {a / b});
+  const Expr quotient = a / b;  // Rounded toward zero, which is the floor where both kinds of remainder agree.
+  return where(node("Equal", {a - quotient * b, modulo(a, b)}), quotient, quotient - 1);
 }
 
 Expr leaky_relu(const Call& call) {

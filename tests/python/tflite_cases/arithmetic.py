@@ -89,6 +89,7 @@ def add_elementwise():
     for name in ["ADD", "SUB", "MUL", "DIV", "FLOOR_DIV", "FLOOR_MOD"]:
         add(name, [whole(6, 5), divisors], I32)
         add(name, [floats(6, 1), floats(5)])
+    add("FLOOR_DIV", [fed(I32([-(2**31), 2**31 - 1])), fed(I32([3, -3]))], I32)
     add("ADD", [whole(6, 5), divisors], I32, options("Add", fused_activation_function=RELU_N1_TO_1))
     add("DIV", [floats(6, 5), floats(5)], F32, options("Div", fused_activation_function=RELU))
     add("POW", [fed(between(0.1, 3, 4, 5)), floats(5)])

@@ -5,6 +5,8 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/typed/arithmetic.cc"
 #include <hwy/foreach_target.h>
 
+#include <bit>
+
 #include "cpu/kernels/typed/loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -58,19 +60,36 @@ bool select(const void* __restrict conditions, const void* __restrict a, const v
   return true;
 }
 
-/// Vectors divide only floats. Below 2^53, the whole part of a float64 quotient is exact.
+// A float64 near this has a whole number in its last bits. AVX2 has no other way to convert int64.
+constexpr double kWholeOffset = 0x1.8p52;
+constexpr int64_t kLargestExact = (int64_t{1} << 51) - 1;
+
+template <class T>
+HWY_INLINE double to_float64(T x) {
+  if constexpr (sizeof(T) < sizeof(double)) return x;
+  return std::bit_cast<double>(x + std::bit_cast<int64_t>(kWholeOffset)) - kWholeOffset;
+}
+
+template <class T>
+HWY_INLINE T to_whole(double x) {
+  return static_cast<T>(std::bit_cast<int64_t>(x + kWholeOffset) - std::bit_cast<int64_t>(kWholeOffset));
+}
+
+/// Vectors divide only floats. Up to `kLargestExact`, the whole part of a float64 quotient is exact, and so is the
+/// rest.
 template <Operation kOperation, class T>
 HWY_NOINLINE bool divide_block(const T* __restrict a, const T* __restrict b, T* __restrict results, int64_t count) {
-  constexpr T kLargest = std::min<int64_t>(std::numeric_limits<T>::max(), (int64_t{1} << 53) - 1);
+  constexpr bool kRoundsDown = kOperation == kFloorDivide || kOperation == kModulo;
+  const auto is_inexact = [](int64_t x) RUNNEL_INLINE { return T{x < -kLargestExact} | T{x > kLargestExact}; };
   T misfits = 0;
-  for (int64_t i = 0; i < count; ++i) misfits |= T{a[i] < -kLargest} | T{a[i] > kLargest} | T{b[i] == 0};
+  for (int64_t i = 0; i < count; ++i) misfits |= is_inexact(a[i]) | is_inexact(b[i]) | T{b[i] == 0};
   if (misfits != 0) return false;
 
   cover_indices<kLanesOf<T>>(count, [=](int64_t i) RUNNEL_INLINE {
-    const auto quotient = static_cast<T>(static_cast<double>(a[i]) / static_cast<double>(b[i]));
-    const T rest = a[i] - quotient * b[i];
-    const T turn = kOperation == kModulo && rest != 0 && (rest ^ b[i]) < 0 ? b[i] : 0;
-    results[i] = kOperation == kDivide ? quotient : rest + turn;
+    const double x = to_float64(a[i]);
+    const double y = to_float64(b[i]);
+    const double quotient = kRoundsDown ? std::floor(x / y) : std::trunc(x / y);
+    results[i] = to_whole<T>(kOperation <= kFloorDivide ? quotient : x - quotient * y);
   });
   return true;
 }
@@ -102,6 +121,7 @@ Map find(Operation operation) {
   }
   if constexpr (std::is_same_v<T, int32_t> || std::is_same_v<T, int64_t>) {
     if (operation == kDivide) return divide<kDivide, T>;
+    if (operation == kFloorDivide) return divide<kFloorDivide, T>;
     if (operation == kModulo) return divide<kModulo, T>;
     if (operation == kRemainder) return divide<kRemainder, T>;
   }

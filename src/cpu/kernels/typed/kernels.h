@@ -18,6 +18,7 @@ enum class Operation : uint8_t {
   kSubtract,
   kMultiply,
   kDivide,
+  kFloorDivide,
   kModulo,
   kRemainder,
   kMin,
