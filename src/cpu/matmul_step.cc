@@ -107,11 +107,11 @@ class MatMulStep final : public Step {
         [&](const Matrices& m, Extent extent, int seat) { multiply_float64(m, extent, batch.depth, c.run(), seat); });
   }
 
-  /// Packs a block of `b` that fills half of the cache, and takes all the rows through it.
+  /// Packs a block of `b` that fills the cache, and takes all the rows through it.
   void multiply_float64(const Matrices& m, Extent extent, int64_t depth, RunContext& run, int seat) const {
-    constexpr int64_t kBlockDepth = 256;
+    constexpr int64_t kBlockDepth = 512;
     const int64_t width = typed_.float64_panel_width;
-    const int64_t block_columns = round_up(target_.cache_floats / 4 / kBlockDepth, width);
+    const int64_t block_columns = round_up(target_.cache_floats / 2 / kBlockDepth, width);
     const typed::Copy copy = typed_.copy(DType::kFloat64);
     for (int64_t column = 0; column < extent.columns; column += block_columns) {
       const int64_t columns = std::min(block_columns, extent.columns - column);
@@ -145,10 +145,13 @@ class MatMulStep final : public Step {
     });
   }
 
-  /// Packs as many panels as stay in the cache, and takes all the rows through them.
+  /// Packs as many panels as stay in the cache, and takes all the rows through them. Rows that do not fit the cache
+  /// themselves would come from far away each time, so then it is they that stay, a block at a time, for many panels.
   void multiply_part(ConstRows a, StridedMatrix b, Rows y, const Panels& panels, Range rows, Range which,
                      RunContext& run, int seat) const {
-    const int64_t together = std::max<int64_t>(1, target_.cache_floats / 4 * panels.count() / panels.size());
+    const bool are_rows_far = rows.size() * panels.depth() > target_.cache_floats;
+    const int64_t floats = are_rows_far ? 8 * target_.cache_floats : target_.cache_floats / 4;
+    const int64_t together = std::max<int64_t>(1, floats * panels.count() / panels.size());
     for (int64_t first = which.begin; first < which.end; first += together) {
       const Range columns{panels.columns_of(first).begin,
                           panels.columns_of(std::min(first + together, which.end) - 1).end};
@@ -157,7 +160,9 @@ class MatMulStep final : public Step {
       pack(target_.kernels, {b.data + columns.begin * b.column_stride, b.row_stride, b.column_stride}, part, packed);
       const int64_t block = rows_per_block(target_, part);
       for (int64_t row = rows.begin; row < rows.end; row += block) {
-        multiply(target_, {a.from(row), std::min(block, rows.end - row), packed, part, y.from(row, columns.begin)},
+        multiply(target_,
+                 {a.from(row), std::min(block, rows.end - row), packed, part, y.from(row, columns.begin),
+                  are_rows_far ? packed : nullptr},
                  part.all());
       }
     }

@@ -79,18 +79,18 @@ TEST(CpuTyped, IntegersWrapAsTheReferenceDoes) {
 }
 
 TEST(CpuTyped, IntegersDivideExactlyAtAnySize) {
-  for (const auto& [dtype, bits] : {std::pair{kInt32, 31}, {kInt32, 32}, {kInt64, 53}, {kInt64, 54}, {kInt64, 64}}) {
+  for (const auto& [dtype, bits] : {std::pair{kInt32, 31}, {kInt32, 32}, {kInt64, 51}, {kInt64, 53}, {kInt64, 64}}) {
     Example e;
     Wires outputs;
-    for (const BinaryKind kind : {kDivide, kModulo, kRemainder}) {
-      outputs.push_back(on_all_pairs(e, kind, integer_edges(dtype, bits), integer_edges(dtype)));
+    for (const BinaryKind kind : {kDivide, kFloorDivide, kModulo, kRemainder}) {
+      outputs.push_back(on_all_pairs(e, kind, integer_edges(dtype, bits), integer_edges(dtype, bits)));
     }
     expect_agreement(e, outputs, kExact);
   }
 }
 
 TEST(CpuTyped, DividingAnIntegerByZeroIsAnError) {
-  for (const BinaryKind kind : {kDivide, kModulo, kRemainder}) {
+  for (const BinaryKind kind : {kDivide, kFloorDivide, kModulo, kRemainder}) {
     std::vector<int64_t> divisors(50000, 3);
     divisors[41234] = 0;
     Example e;
@@ -216,6 +216,22 @@ TEST(CpuTyped, FindsTheFirstExtreme) {
     return arg_extreme(x, e.random.index(x.rank()), /*largest=*/e.random.chance(0.5));
   };
   EXPECT_THAT(expect_agreement_on_seeds(200, build, kExact), HasSubstr("arg max"));
+}
+
+TEST(CpuTyped, FindsExtremesAmongTinyNumbersAndInfinities) {
+  for (const auto& [dtype, tiny] : {std::pair{kFloat32, 1e-42}, {kFloat64, 1e-320}}) {
+    constexpr int64_t kLength = 300;
+    const std::pair<double, double> rows[] = {{tiny, -tiny}, {HUGE_VAL, -HUGE_VAL}, {NAN, -1}, {-NAN, HUGE_VAL}};
+    std::vector<double> values;
+    for (const auto& [first, second] : rows) {
+      values.resize(values.size() + kLength);
+      values.end()[-170] = first;
+      values.end()[-42] = second;
+    }
+    Example e;
+    const Wire x = e.feed(tensor_of(dtype, {std::ssize(rows), kLength}, values));
+    expect_agreement(e, {arg_extreme(x, 1, /*largest=*/true), arg_extreme(x, 1, /*largest=*/false)}, kExact);
+  }
 }
 
 TEST(CpuTyped, MultipliesFloat64Matrices) {

@@ -99,25 +99,7 @@ struct Reducer {
   static void columns(AnyRows input, Extent extent, double divisor, void* results) {
     reduce_columns(input.as<Element>().data, input.stride, extent, divisor, static_cast<Element*>(results));
   }
-
-  static Reducers kernels() {
-    if constexpr (std::is_same_v<T, float>) {
-      return {nullptr, columns};  // The main table has better ones for its rows.
-    } else {
-      return {rows, columns};
-    }
-  }
 };
-
-Reducers reducers(Reduction reduction, DType dtype) {
-  return for_type<bool, int8_t, uint8_t, int32_t, int64_t, float, double>(dtype, [=]<class T>() {
-    if constexpr (sizeof(T) > 1) {
-      if (reduction == Reduction::kSum) return Reducer<Reduction::kSum, Ring<T>>::kernels();
-    }
-    if (reduction == Reduction::kMin) return Reducer<Reduction::kMin, T>::kernels();
-    return reduction == Reduction::kMax ? Reducer<Reduction::kMax, T>::kernels() : Reducers{};
-  });
-}
 
 /// Floats are summed in float64, since every partial sum is a result.
 template <class T>
@@ -191,30 +173,47 @@ struct Searcher {
     return place;
   }
 
-  /// Each lane notes the first chunk that has its best key, so that only one chunk is read again. The last chunk
-  /// overlaps the one before.
-  static HWY_INLINE int64_t in_row(const Element* row, int64_t count, Key flip) {
-    if (count < kChunk) return first_place(row, static_cast<Key>(count), flip, best_of(row, count, flip));
+  /// Finds the largest `score(element)`, and the start of the first chunk that has it. Each lane notes its own first
+  /// chunk, so that only one is read again. The last chunk overlaps the one before.
+  template <class Score>
+  static HWY_INLINE std::pair<Score, int64_t> best_chunk(const Element* row, int64_t count, const auto& score) {
     const auto start_of = [=](Key chunk) RUNNEL_INLINE { return std::min(chunk * kChunk, count - kChunk); };
-    std::array<Key, kCount> best;
+    const auto larger = [](Score a, Score b) RUNNEL_INLINE { return a > b ? a : b; };
+    std::array<Score, kCount> best;
+    std::array<Score, kCount> sums{};  // NaN if any score is.
     std::array<Key, kCount> chunks{};
-    best.fill(kLeast);
+    best.fill(Reducer<Reduction::kMax, Score>::identity());
     for (Key chunk = 0; chunk * kChunk < count; ++chunk) {
       const Element* first = row + start_of(chunk);
       RUNNEL_KEEP_LOOP for (int64_t i = 0; i < kCount; ++i) {
-        const auto at = [=](int part) RUNNEL_INLINE { return key(first[part * kCount + i], flip); };
-        const Key most = greater(greater(at(0), at(1)), greater(at(2), at(3)));
+        const auto at = [=](int part) RUNNEL_INLINE { return score(first[part * kCount + i]); };
+        const Score most = larger(larger(at(0), at(1)), larger(at(2), at(3)));
+        if constexpr (std::is_floating_point_v<Score>) sums[i] += (at(0) + at(1)) + (at(2) + at(3));
         chunks[i] = most > best[i] ? chunk : chunks[i];
-        best[i] = greater(best[i], most);
+        best[i] = larger(best[i], most);
       }
     }
-    Key top = kLeast;
-    RUNNEL_KEEP_LOOP for (int64_t i = 0; i < kCount; ++i) top = greater(top, best[i]);
+    RUNNEL_KEEP_LOOP for (int64_t i = 0; i < kCount; ++i) best[i] = std::isnan(sums[i]) ? sums[i] : best[i];
+    const Score top = Reducer<Reduction::kMax, Score>::template fold<kCount>(best.data());
     Key earliest = kMost;
     RUNNEL_KEEP_LOOP for (int64_t i = 0; i < kCount; ++i) {
-      earliest = lesser(earliest, chunks[i] | (best[i] == top ? 0 : kMost));
+      earliest = lesser(earliest, chunks[i] | (best[i] < top ? kMost : 0));
     }
-    return start_of(earliest) + first_place(row + start_of(earliest), kChunk, flip, top);
+    return {top, start_of(earliest)};
+  }
+
+  static HWY_INLINE int64_t in_row(const Element* row, int64_t count, Key flip) {
+    if (count < kChunk) return first_place(row, static_cast<Key>(count), flip, best_of(row, count, flip));
+    if constexpr (std::is_floating_point_v<T>) {
+      // Floats compare in half the time of keys, but leave NaN unordered and take tiny numbers for zero.
+      const Key sign = flip & kLeast;
+      const auto [top, start] =
+          best_chunk<T>(row, count, [=](Element x) RUNNEL_INLINE { return std::bit_cast<T>(x ^ sign); });
+      if (std::abs(top) > 0)
+        return start + first_place(row + start, kChunk, flip, key(std::bit_cast<Key>(top) ^ sign, flip));
+    }
+    const auto [top, start] = best_chunk<Key>(row, count, [=](Element x) RUNNEL_INLINE { return key(x, flip); });
+    return start + first_place(row + start, kChunk, flip, top);
   }
 
   static void rows(AnyRows input, Extent extent, bool largest, int64_t* positions) {
@@ -245,6 +244,42 @@ struct Searcher {
     }
   }
 };
+
+/// The search for a position is quicker than comparisons that carry NaN along, which serve where it has met one.
+template <Reduction kReduction>
+void float64_extremes(AnyRows input, Extent extent, double divisor, void* results) {
+  using Search = Searcher<double>;
+  constexpr double kSign = kReduction == Reduction::kMax ? 1 : -1;
+  const auto score = [](int64_t bits) RUNNEL_INLINE { return kSign * std::bit_cast<double>(bits); };
+  if (extent.columns < Search::kChunk) return Reducer<kReduction, double>::rows(input, extent, divisor, results);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    double& result = static_cast<double*>(results)[row];
+    result = kSign * Search::best_chunk<double>(input.as<int64_t>().row(row), extent.columns, score).first;
+    if (std::isnan(result)) Reducer<kReduction, double>::rows(input.from(row), {1, extent.columns}, divisor, &result);
+  }
+}
+
+template <Reduction kReduction, class T>
+Reducers reducers_of() {
+  using Plain = Reducer<kReduction, T>;
+  if constexpr (std::is_same_v<T, float>) {
+    return {nullptr, Plain::columns};  // The main table has better ones for its rows.
+  } else if constexpr (std::is_same_v<T, double> && kReduction != Reduction::kSum) {
+    return {float64_extremes<kReduction>, Plain::columns};
+  } else {
+    return {Plain::rows, Plain::columns};
+  }
+}
+
+Reducers reducers(Reduction reduction, DType dtype) {
+  return for_type<bool, int8_t, uint8_t, int32_t, int64_t, float, double>(dtype, [=]<class T>() {
+    if constexpr (sizeof(T) > 1) {
+      if (reduction == Reduction::kSum) return reducers_of<Reduction::kSum, Ring<T>>();
+    }
+    if (reduction == Reduction::kMin) return reducers_of<Reduction::kMin, T>();
+    return reduction == Reduction::kMax ? reducers_of<Reduction::kMax, T>() : Reducers{};
+  });
+}
 
 Searches searches(DType dtype) {
   return for_type<int8_t, uint8_t, int32_t, int64_t, float, double>(
