@@ -48,8 +48,8 @@ class RUNNEL_API Shape {
   bool operator==(const Shape& other) const;
 
  private:
-  std::array<int64_t, kMaxRank> sizes_{};
   int rank_ = 0;
+  std::array<int64_t, kMaxRank> sizes_{};
 };
 
 /// The distance between neighbours along each axis, in elements.

@@ -24,7 +24,7 @@ class RUNNEL_API Value {
   enum class Kind : uint8_t { kNone, kTensor, kSequence, kMap };
 
   Value() = default;
-  Value(Tensor tensor) : tensor_(std::move(tensor)), kind_(Kind::kTensor) {}  // NOLINT(google-explicit-constructor)
+  Value(Tensor tensor) : kind_(Kind::kTensor), tensor_(std::move(tensor)) {}  // NOLINT(google-explicit-constructor)
   explicit Value(std::vector<Value> sequence);
   explicit Value(Map map);
 
@@ -63,9 +63,9 @@ class RUNNEL_API Value {
  private:
   [[noreturn]] void fail_not(Kind wanted) const;
 
+  Kind kind_ = Kind::kNone;  // In one cache line with the tensor's address, which every step reads with it.
   Tensor tensor_;
   std::shared_ptr<const void> container_;
-  Kind kind_ = Kind::kNone;
 };
 
 /// As in "float32[1, 1000]", "a sequence of 3" or "none".

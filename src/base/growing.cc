@@ -30,7 +30,12 @@ struct Block {
   }
 };
 
-Block* block_of(const Tensor& tensor) { return std::get_deleter<Block>(tensor.owner()); }
+/// What those owners point at. Each run asks of all its inputs and outputs, and looking for a deleter compares names.
+constexpr char kBlockMark = 0;
+
+Block* block_of(const Tensor& tensor) {
+  return tensor.owner().get() == &kBlockMark ? std::get_deleter<Block>(tensor.owner()) : nullptr;
+}
 
 Shape with_size(Shape shape, int axis, int64_t size) {
   shape[axis] = size;
@@ -43,7 +48,7 @@ Tensor as_growing(const Tensor& tensor, int axis) { return as_growing(tensor, ax
 
 Tensor as_growing(const Tensor& block, int axis, int64_t size) {
   return Tensor::wrap(block.dtype(), block.data(), with_size(block.shape(), axis, size), block.strides(),
-                      std::shared_ptr<const void>(block.data(), Block{block, axis, size}), block.space());
+                      std::shared_ptr<const void>(&kBlockMark, Block{block, axis, size}), block.space());
 }
 
 std::optional<int> growth_axis(const Value& value) {

@@ -8,7 +8,7 @@
 namespace runnel {
 
 Value::Value(std::vector<Value> sequence)
-    : container_(std::make_shared<std::vector<Value>>(std::move(sequence))), kind_(Kind::kSequence) {}
+    : kind_(Kind::kSequence), container_(std::make_shared<std::vector<Value>>(std::move(sequence))) {}
 
 Value::Value(Map map) : kind_(Kind::kMap) {
   require(map.keys.rank() == 1 && map.values.shape() == map.keys.shape(),
