@@ -42,7 +42,7 @@ class PreparedChain {
       const bool is_product = stage.kind == Stage::Kind::kProduct;
       const auto make_window = stage.takes_codes ? make_code_window_layer : make_window_layer;
       auto plain = (is_product ? make_product_layer : make_window)(*chain.target, stage, geometry);
-      const bool may_transform = is_product && !stage.takes_codes && !stage.reads_planes;
+      const bool may_transform = is_product && (!stage.takes_codes || stage.winograd) && !stage.reads_planes;
       auto winograd = may_transform ? make_winograd_layer(*chain.target, stage, geometry, operands, derived[i],
                                                           plain->nanoseconds())
                                     : nullptr;

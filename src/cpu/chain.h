@@ -2,10 +2,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "cpu/panels.h"
 #include "cpu/program.h"
+#include "cpu/winograd_filters.h"
 #include "graph/rewrite.h"
 #include "ops/conv.h"
 #include "runtime/step.h"
@@ -27,6 +29,8 @@ struct Stage {
   bool has_constant_weights = true;
   Panels::Form form = Panels::Form::kPlain;
   int64_t scale_depth = 0;
+  /// Where Winograd's method is known to suit, the weights are packed for that instead of in `form`.
+  std::optional<WinogradFilters> winograd{};
   PoolKind pool = PoolKind::kMax;
   /// Whether the input is uint8 codes. Only then are there zero points, a bias for the sums, scales, a table, and a
   /// result other than float32.

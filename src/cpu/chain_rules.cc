@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cpu/elementwise.h"
+#include "cpu/layer.h"
 #include "cpu/open_chain.h"
 #include "cpu/pack.h"
 #include "cpu/tile_driver.h"
@@ -25,6 +26,22 @@ bool is_row_window(const Window& window) {
          window_shape(window).count() / window.back().size <= WindowRow::kMostRows;
 }
 
+/// A free batch is most often 1, and other batches derive their own filters from these. Rounded ones would not do for
+/// that.
+std::optional<WinogradFilters> winograd_for_fixed_image(const Target& target, const Node& node, const Stage& stage) {
+  constexpr int64_t kLongestSide = 1 << 14;
+  const auto is_fixed = [](const Dim& side) {
+    return provably_less(1, side) && side.is_constant() && side.value() <= kLongestSide;
+  };
+  if (stage.window.size() != 2 || target.rounds_products) return std::nullopt;
+  Dims input = node.input(0).shape();
+  const Dims& output = node.output().shape();
+  if (!std::ranges::all_of(std::array{input[1], input[2], output[1], output[2]}, is_fixed)) return std::nullopt;
+  if (!is_fixed(input[0])) input[0] = 1;
+  input[3] = stage.input_channels;
+  return fastest_winograd_filters(target, stage, Geometry(stage, shape_of(input)));
+}
+
 Wire product_chain(const Target& target, const Node& node, Stage stage, Wire matrix, int filter_axis) {
   const Dim rows = product(std::span(node.output().shape()).first(node.output().rank() - 1));
   // Scaling rows needs whole patches, and with few channels those cost more to gather than it saves.
@@ -40,6 +57,8 @@ Wire product_chain(const Target& target, const Node& node, Stage stage, Wire mat
   if (stage.form == Form::kPlain && stage.has_constant_weights) {
     stage.form = Panels::unscaled_form(target, stage.run_length(), columns);
   }
+  stage.winograd = winograd_for_fixed_image(target, node, stage);
+  if (stage.winograd) return emit(Chain{&target, {stage}}, {node.input(0), pack_winograd(*stage.winograd, matrix)});
   const Wire narrow = pack_narrow(target, stage, matrix, filter_axis);
   return emit(Chain{&target, {stage}},
               {node.input(0), narrow ? narrow : pack_floats(target, stage, matrix, filter_axis)});

@@ -115,6 +115,22 @@ Wire pack_depthwise(const Target& target, Stage& stage, Wire centred, const Weig
   return pack_codes(target, stage, matrix, 0, matrix.dim(1).value(), weights.zero_points);
 }
 
+/// Without VNNI, int16 are multiplied as fast as bytes, so Winograd's method saves over half of the time.
+bool suits_winograd(const Target& target, const Node& node, const Stage& stage) {
+  constexpr int64_t kLeastChannels = 32;  // With fewer, the transforms take what the products save.
+  constexpr int64_t kLeastPixels = 25;    // With fewer, the larger weights do.
+  constexpr int64_t kMostChannels = INT32_MAX / (4 * 9 * 255 * 255);  // Sums are made at four times their size.
+  const auto is_three = [](const WindowAxis& axis) { return axis.size == 3 && axis.stride == 1 && axis.dilation == 1; };
+  const Wire centred = node.input(1);
+  if (!target.kernels.grades_codes || stage.groups != 1 || !centred.is_constant()) return false;
+  if (centred.operand(0).dtype() != centred.operand(1).dtype()) return false;  // Or weights may be over 255.
+  if (stage.window.size() != 2 || !std::ranges::all_of(stage.window, is_three)) return false;
+  const int64_t inputs = stage.input_channels.value();
+  return inputs % CodeWinogradKernels::kChannelGrain == 0 && inputs <= kMostChannels &&
+         std::min(inputs, stage.channels.value()) >= kLeastChannels &&
+         !provably_less(node.output().dim(1) * node.output().dim(2), kLeastPixels);
+}
+
 Wire conv_as_chain(const Target& target, const Node& node) {
   const auto* conv = node.op.as<Conv>();
   if (conv == nullptr || conv->window.empty() || conv->window.size() > 3 || !has_coded_input(node)) return {};
@@ -133,6 +149,11 @@ Wire conv_as_chain(const Target& target, const Node& node) {
     return code_chain(target, stage, repeat_channels(codes, stage.groups / conv->groups), zero_point, packed);
   }
   stage.form = weights->has_offsets() ? Form::kOffsetCodes : Form::kCodes;
+  if (suits_winograd(target, node, stage)) {
+    stage.winograd = {&target, WinogradWay::kCodeSquares, 3, 3, stage.input_channels.value(), stage.channels.value()};
+    return code_chain(target, stage, codes, zero_point,
+                      pack_winograd(*stage.winograd, reshape(filters, {stage.channels, -1})));
+  }
   const Wire matrix = reshape(weights->codes, {stage.channels, -1});
   return code_chain(target, stage, codes, zero_point,
                     pack_codes(target, stage, matrix, 0, stage.run_length(), weights->zero_points));

@@ -27,6 +27,28 @@ class RecodeStep final : public Step {
   const Target& target_;
 };
 
+class FlipSignStep final : public Step {
+ public:
+  explicit FlipSignStep(const Target& target) : target_(target) {}
+
+  Task prepare(const EvalContext& operands) const override {
+    const auto flip = target_.kernels.flip_codes;
+    const int64_t count = operands.output().size();
+    const double nanoseconds = target_.pass_nanoseconds(0.25);
+    const auto flip_part = [flip](const EvalContext& c, Range part) {
+      flip(c.input(0).data<uint8_t>() + part.begin, c.output().data<uint8_t>() + part.begin, part.size());
+    };
+    constexpr int64_t kFewCodes = 16 << 10;
+    if (count <= kFewCodes) return {"flip sign", [=](const EvalContext& c) { flip_part(c, {0, count}); }};
+    return {"flip sign", [=](const EvalContext& c) {
+              c.run().for_ranges(count, nanoseconds, [&](Range part, int /*seat*/) { flip_part(c, part); });
+            }};
+  }
+
+ private:
+  const Target& target_;
+};
+
 /// With one scale and one zero point that are computed, as in dynamic quantization.
 class QuantizeStep final : public Step {
  public:
@@ -151,6 +173,10 @@ Wire resize_codes(const Target& target, const Node& node) {
 
 StepPtr make_step(const Target& target, const Quantize& /*op*/, const Node& node) {
   return QuantizeStep::suits(node) ? std::make_unique<QuantizeStep>(target) : nullptr;
+}
+
+StepPtr make_step(const Target& target, const FlipSign& /*op*/, const Node& /*node*/) {
+  return std::make_unique<FlipSignStep>(target);
 }
 
 StepPtr make_step(const Target& target, const Recode& /*op*/, const Node& /*node*/) {

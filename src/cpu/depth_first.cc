@@ -34,9 +34,10 @@ DepthFirst::DepthFirst(const Target& target, std::vector<const StripLayer*> laye
   bands_ = std::min<int64_t>(threads_, last.output_rows());
 
   constexpr int64_t kLeastPixels = 48;  // For a product to use its weights well.
+  constexpr int64_t kRowPair = 2;       // The depthwise kernels are much slower on a lone row.
   const int64_t fitting = target.cache_floats / 8 * last.output_rows() / inner_floats;
-  strip_rows_ =
-      std::clamp(std::max(fitting, ceil_div(kLeastPixels, last.output[kColumns])), int64_t{1}, last.output[kRows]);
+  const int64_t wanted = std::max(fitting, ceil_div(kLeastPixels, last.output[kColumns]));
+  strip_rows_ = std::min(std::max(wanted / kRowPair, int64_t{1}) * kRowPair, last.output[kRows]);
 
   int64_t rows = strip_rows_;
   double repeated_nanoseconds = 0;

@@ -25,8 +25,8 @@ StepPtr first_step(const Target& target, const Node& node) {
 
 StepPtr tuned_step(const Target& target, const Node& node) {
   // These check their own types, and the rest are for float32.
-  if (StepPtr step = first_step<Binary, Cast, Chain, CodedResize, Cumulative, Elementwise, MatMul, Quantize, Recode,
-                                Reduce, Select, TopK, Unary>(target, node)) {
+  if (StepPtr step = first_step<Binary, Cast, Chain, CodedResize, Cumulative, Elementwise, FlipSign, MatMul, Quantize,
+                                Recode, Reduce, Select, TopK, Unary>(target, node)) {
     return step;
   }
   if (node.outputs.empty() || !is_float_work(node)) return nullptr;

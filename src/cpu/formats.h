@@ -66,6 +66,8 @@ extern const Format kFloat16Format;
 extern const Format kBfloat16Format;
 extern const Format kByteFormat;
 extern const Format kNibbleFormat;
+extern const Format kWordFormat;
+extern const Format kSumFormat;
 
 const Format& format_of(Panels::Form form);
 

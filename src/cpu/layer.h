@@ -162,13 +162,17 @@ class DerivedWeights {
   mutable std::optional<Tensor> tensor_;
 };
 
-using WinogradWeights = std::array<DerivedWeights, std::tuple_size_v<decltype(Kernels::winograd)>>;
+using WinogradWeights = std::array<DerivedWeights, kWinogradWays.size()>;
 
 std::unique_ptr<StripLayer> make_product_layer(const Target& target, const Stage& stage, const Geometry& geometry);
 std::unique_ptr<StripLayer> make_window_layer(const Target& target, const Stage& stage, const Geometry& geometry);
 std::unique_ptr<StripLayer> make_code_window_layer(const Target& target, const Stage& stage, const Geometry& geometry);
 
-/// Null unless Winograd's method applies and would take less than `nanoseconds`.
+/// None unless Winograd's method applies and is faster than a plain product.
+std::optional<WinogradFilters> fastest_winograd_filters(const Target& target, const Stage& stage,
+                                                        const Geometry& geometry);
+
+/// Null unless Winograd's method applies and would take less than `nanoseconds`, or the stage has only its weights.
 std::unique_ptr<Layer> make_winograd_layer(const Target& target, const Stage& stage, const Geometry& geometry,
                                            const EvalContext& operands, const WinogradWeights& derived,
                                            double nanoseconds);

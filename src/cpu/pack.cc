@@ -60,6 +60,27 @@ struct Pack {
   }
 };
 
+/// Input 0 is [channels, depth]: floats, or centred codes.
+struct PackWinograd {
+  static constexpr std::string_view kName = "PackWinograd";
+  WinogradFilters filters;
+
+  bool operator==(const PackWinograd&) const = default;
+
+  Type infer(const InferContext& /*c*/) const {
+    return Type::tensor(DType::kFloat32, {filters.points(), filters.panels().size()});
+  }
+
+  void eval(const EvalContext& c) const {
+    const Tensor& matrix = c.input(0);
+    if (filters.way == WinogradWay::kCodeSquares)
+      return filters.pack_codes(matrix.data<int32_t>(), rows_of(c.output()));
+    const Tensor plain = Tensor::empty(DType::kFloat32, {matrix.dim(1), matrix.dim(0)});
+    filters.target->kernels.transpose(rows_of(matrix), rows_of(plain), {matrix.dim(0), matrix.dim(1)});
+    filters.pack(plain.data<float>(), rows_of(c.output()), 1);
+  }
+};
+
 /// A transposed matrix is packed from where it lies.
 Wire emit_pack(Pack op, Wires inputs) {
   if (inputs[0].op<Transpose>() != nullptr) {
@@ -75,6 +96,8 @@ Form narrow_form(DType dtype) {
 }
 
 }  // namespace
+
+Wire pack_winograd(const WinogradFilters& filters, Wire matrix) { return emit(PackWinograd{filters}, {matrix}); }
 
 Wire pack_floats(const Target& target, const Stage& stage, Wire matrix, int filter_axis) {
   return emit_pack({&target, stage.form, filter_axis, stage.groups}, {matrix});

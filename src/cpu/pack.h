@@ -13,6 +13,9 @@ Wire pack_floats(const Target& target, const Stage& stage, Wire matrix, int filt
 Wire pack_codes(const Target& target, const Stage& stage, Wire matrix, int filter_axis, int64_t run_length,
                 Wire zero_points);
 
+/// `matrix` is [channels, depth]: of float32, or for a way that takes codes, of centred int32.
+Wire pack_winograd(const WinogradFilters& filters, Wire matrix);
+
 /// Packs float32 weights as narrow as they are stored, and sets the stage's form. Null where they are not, or where
 /// nothing would be gained.
 Wire pack_narrow(const Target& target, Stage& stage, Wire matrix, int filter_axis);

@@ -29,6 +29,10 @@ class Panels {
     kBfloat16,
     kBytes,
     kNibbles,
+    /// Both operands are words of two int16, each of which counts as one step of the depth. The result is int32.
+    kWords,
+    /// No weights at all: `a` holds the int32 sums of a product of codes, which only need finishing.
+    kSums,
   };
 
   /// Narrow codes have a scale for each `scale_depth` steps.

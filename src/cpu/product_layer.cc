@@ -37,6 +37,9 @@ class ProductLayer final : public StripLayer {
     } else {
       block_rows_ = std::clamp<int64_t>(target.cache_floats / 2 / floats(patch_stride()), 48, block_rows_);
     }
+    // A few rows more, as 7 x 7 pixels have, are not worth streaming the weights twice.
+    const int64_t pixels = geometry.output_pixels();
+    if (fetch_ != Fetch::kRuns && pixels < block_rows_ * 5 / 4) block_rows_ = std::max(block_rows_, pixels);
     scratch_floats_ = scratch_for(std::min(block_rows_, geometry.output_pixels()));
     nanoseconds_ = estimate_nanoseconds();
   }

@@ -60,6 +60,7 @@ StepPtr make_step(const Target& target, const Lstm& op, const Node& node);
 StepPtr make_step(const Target& target, const MatMul& op, const Node& node);
 StepPtr make_step(const Target& target, const OverlapAdd& op, const Node& node);
 StepPtr make_step(const Target& target, const Quantize& op, const Node& node);
+StepPtr make_step(const Target& target, const FlipSign& op, const Node& node);
 StepPtr make_step(const Target& target, const Recode& op, const Node& node);
 StepPtr make_step(const Target& target, const Reduce& op, const Node& node);
 StepPtr make_step(const Target& target, const Resize& op, const Node& node);

@@ -23,7 +23,7 @@ struct Target {
     return multiplies / (7.0 * static_cast<double>(kernels.lanes));
   }
   double pass_nanoseconds(double elements) const { return elements / static_cast<double>(kernels.lanes); }
-  static double memory_nanoseconds(double floats) { return floats / 8; }
+  double memory_nanoseconds(double floats) const { return floats / (kernels.lanes > 8 ? 8 : 4); }
 };
 
 const Target& target_for(Isa isa, Precision precision);

@@ -71,7 +71,8 @@ void multiply_block(const Target& target, const Product& product, const Format& 
 const Format& format_of(Panels::Form form) {
   static constexpr std::array kFormats = {&kPlainFormat,   &kColumnFormat,   &kFoldedFormat,     &kPairedFormat,
                                           &kScaledFormat,  &kCodeFormat,     &kOffsetCodeFormat, &kCodeColumnFormat,
-                                          &kFloat16Format, &kBfloat16Format, &kByteFormat,       &kNibbleFormat};
+                                          &kFloat16Format, &kBfloat16Format, &kByteFormat,       &kNibbleFormat,
+                                          &kWordFormat,    &kSumFormat};
   return *kFormats[static_cast<size_t>(form)];
 }
 
@@ -136,7 +137,7 @@ void multiply(const Target& target, const Product& product, Range which, const T
 double product_nanoseconds(const Target& target, const Panels& panels, int64_t rows) {
   const double multiplies = static_cast<double>(rows) * static_cast<double>(panels.depth() * panels.padded_columns());
   return std::max(target.product_nanoseconds(multiplies) * format_of(panels.form()).time_share,
-                  Target::memory_nanoseconds(static_cast<double>(panels.size())));
+                  target.memory_nanoseconds(static_cast<double>(panels.size())));
 }
 
 bool stays_in_cache(const Target& target, const Panels& panels) { return panels.size() <= target.cache_floats * 3 / 8; }

@@ -112,12 +112,12 @@ class Depthwise3x3Layer final : public StripLayer {
   void compute(const LayerData& data, Range pixels, float* /*scratch*/) const override {
     const int64_t width = geometry_.output[kColumns];
     const int64_t height = geometry_.output[kRows];
+    const int64_t most_rows = target_.kernels.depthwise_rows[geometry_.window[kRows].stride - 1];
     for (int64_t first = pixels.begin; first < pixels.end;) {
       const int64_t row = first / width;
       const Range columns{first - row * width, std::min(width, pixels.end - row * width)};
       const int64_t whole_rows = std::min((pixels.end - first) / width, height - row % height);
-      const int64_t rows =
-          columns.size() < width ? 1 : ceil_div(whole_rows, ceil_div(whole_rows, target_.kernels.depthwise_rows));
+      const int64_t rows = columns.size() < width ? 1 : ceil_div(whole_rows, ceil_div(whole_rows, most_rows));
       compute_rows(data, {row, row + rows}, columns);
       first += rows * columns.size();
     }

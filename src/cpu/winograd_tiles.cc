@@ -41,15 +41,14 @@ class OutputTile {
 };
 
 /// For 3 x 3 at stride 1: n x n inputs give (n - 2) x (n - 2) outputs, with up to four times fewer multiplies.
-class SquareTiles final : public WinogradTiles {
+class SquareTiles : public WinogradTiles {
  public:
-  SquareTiles(const Kernels& kernels, const WinogradKernels& scheme, const Geometry& geometry)
-      : kernels_(kernels),
-        scheme_(scheme),
+  SquareTiles(const WinogradFilters& filters, const Geometry& geometry)
+      : target_(*filters.target),
+        scheme_(filters.scheme()),
         geometry_(geometry),
-        size_(scheme.outputs + 2),
-        down_(ceil_div(geometry.output[kRows], scheme.outputs)),
-        across_(ceil_div(geometry.output[kColumns], scheme.outputs)) {}
+        down_(ceil_div(geometry.output[kRows], scheme_.outputs)),
+        across_(ceil_div(geometry.output[kColumns], scheme_.outputs)) {}
 
   static bool suits(const Geometry& geometry) {
     const auto is_plain_three = [](const WindowAxis& axis) {
@@ -59,74 +58,132 @@ class SquareTiles final : public WinogradTiles {
            is_plain_three(geometry.window[kRows]) && is_plain_three(geometry.window[kColumns]);
   }
 
-  std::string name() const override { return fmt::format("{0}x{0}", scheme_.outputs); }
-  Sizes sizes() const override { return {size_ * size_, geometry_.input_channels, geometry_.batch * down_ * across_}; }
+  std::string name() const final { return fmt::format("{0}x{0}", scheme_.outputs); }
+  int64_t count() const final { return geometry_.batch * down_ * across_; }
+  int64_t grain() const final { return 1; }
 
-  void transform_filters(float* filters, Rows by_point) const override {
-    const int64_t tap_size = geometry_.input_channels * geometry_.channels;
-    WinogradTile tile{{}, by_point.data, by_point.stride, tap_size, nullptr, {}, {}};
-    for (int tap = 0; tap < 9; ++tap) tile.pixels[tap] = filters + tap * tap_size;
-    scheme_.transform_filters(tile);
-  }
-
-  void transform_inputs(const Image& input, float* zeros, const TransformedTiles& to) const override {
-    const int64_t height = geometry_.input[kRows];
-    const Rows pixels = input.pixels.as<float>();
-    WinogradTile tile = input_tile(to, geometry_.input_channels);
-    for (int64_t index = to.tiles.begin; index < to.tiles.end; ++index) {
-      const Corner corner = corner_of(index);
-      for (int64_t i = 0; i < size_; ++i) {
-        const int64_t y = geometry_.window[kRows].position(corner.row, i);
-        for (int64_t j = 0; j < size_; ++j) {
-          const int64_t x = geometry_.window[kColumns].position(corner.column, j);
-          const bool is_inside = y >= 0 && y < height && x >= 0 && x < input.width;
-          tile.pixels[i * size_ + j] = is_inside ? pixels.row((corner.item * height + y) * input.width + x) : zeros;
-        }
-      }
-      tile.transformed = to.of(index);
-      scheme_.transform_input(tile);
-    }
-  }
-
-  void transform_outputs(const TransformedTiles& from, Range channels, const LayerData& data) const override {
-    const int64_t height = geometry_.output[kRows];
-    const int64_t width = geometry_.output[kColumns];
-    const int64_t side = scheme_.outputs;
-    OutputTile tile(from, channels, data);
-    for (int64_t index = from.tiles.begin; index < from.tiles.end; ++index) {
-      const Corner corner = corner_of(index);
-      const int64_t first = (corner.item * height + corner.row) * width + corner.column;
-      const Extent inside{std::min(side, height - corner.row), std::min(side, width - corner.column)};
-      for (int64_t i = 0; i < side; ++i) {
-        for (int64_t j = 0; j < side; ++j) {
-          tile.aim(i * side + j, first + i * width + j, i < inside.rows && j < inside.columns);
-        }
-      }
-      tile.transform(scheme_, from.of(index));
-      for (int64_t i = 0; i < inside.rows; ++i) {
-        tile.run_program(kernels_, {first + i * width, first + i * width + inside.columns});
-      }
-    }
-  }
-
- private:
+ protected:
+  /// A tile's first output pixel.
   struct Corner {
     int64_t item;
     int64_t row;
     int64_t column;
   };
 
-  /// A tile's first output pixel.
   Corner corner_of(int64_t tile) const {
     return {tile / across_ / down_, tile / across_ % down_ * scheme_.outputs, tile % across_ * scheme_.outputs};
   }
 
-  const Kernels& kernels_;
+  int64_t pixel_at(const Corner& corner) const {
+    return (corner.item * geometry_.output[kRows] + corner.row) * geometry_.output[kColumns] + corner.column;
+  }
+
+  /// The outputs of that many tiles in a row that lie within the image.
+  Extent inside(const Corner& corner, int64_t tiles) const {
+    return {std::min<int64_t>(scheme_.outputs, geometry_.output[kRows] - corner.row),
+            std::min(tiles * scheme_.outputs, geometry_.output[kColumns] - corner.column)};
+  }
+
+  /// Points `found` at the input pixels under a tile, row by row.
+  template <class T>
+  void find_inputs(const Corner& corner, RowsOf<T> pixels, T* padding, T** found) const {
+    const int64_t height = geometry_.input[kRows];
+    const int64_t width = geometry_.input[kColumns];
+    const int64_t size = scheme_.outputs + 2;
+    const int64_t top = geometry_.window[kRows].position(corner.row, 0);
+    const int64_t left = geometry_.window[kColumns].position(corner.column, 0);
+    for (int64_t y = top; y < top + size; ++y) {
+      for (int64_t x = left; x < left + size; ++x) {
+        const bool is_inside = y >= 0 && y < height && x >= 0 && x < width;
+        *found++ = is_inside ? pixels.row((corner.item * height + y) * width + x) : padding;
+      }
+    }
+  }
+
+  const Target& target_;
   const WinogradKernels& scheme_;
   Geometry geometry_;
-  int64_t size_;
   int64_t down_;
   int64_t across_;
+};
+
+class FloatSquareTiles final : public SquareTiles {
+ public:
+  using SquareTiles::SquareTiles;
+
+  void transform_inputs(const LayerData& data, float* zeros, const TransformedTiles& to) const override {
+    WinogradTile tile = input_tile(to, geometry_.input_channels);
+    for (int64_t index = to.tiles.begin; index < to.tiles.end; ++index) {
+      find_inputs(corner_of(index), data.input.pixels.as<float>(), zeros, tile.pixels.data());
+      tile.transformed = to.of(index);
+      scheme_.transform_input(tile);
+    }
+  }
+
+  void transform_outputs(const TransformedTiles& from, Range channels, const LayerData& data) const override {
+    const int64_t width = geometry_.output[kColumns];
+    const int64_t side = scheme_.outputs;
+    OutputTile tile(from, channels, data);
+    for (int64_t index = from.tiles.begin; index < from.tiles.end; ++index) {
+      const Corner corner = corner_of(index);
+      const int64_t first = pixel_at(corner);
+      const auto [rows, columns] = inside(corner, 1);
+      for (int64_t i = 0; i < side; ++i) {
+        for (int64_t j = 0; j < side; ++j) tile.aim(i * side + j, first + i * width + j, i < rows && j < columns);
+      }
+      tile.transform(scheme_, from.of(index));
+      for (int64_t i = 0; i < rows; ++i) {
+        tile.run_program(target_.kernels, {first + i * width, first + i * width + columns});
+      }
+    }
+  }
+};
+
+/// Gives the same sums as a plain product of codes does, and has the tile driver finish them in the same way.
+class CodeSquareTiles final : public SquareTiles {
+ public:
+  using SquareTiles::SquareTiles;
+
+  void transform_inputs(const LayerData& data, float* zeros, const TransformedTiles& to) const override {
+    auto* padding = reinterpret_cast<uint8_t*>(zeros);
+    std::array<const uint8_t*, 16> pixels{};
+    for (int64_t index = to.tiles.begin; index < to.tiles.end; ++index) {
+      const Corner corner = corner_of(index);
+      const uint8_t zero_point = data.padding(corner.item * geometry_.output[kRows]);
+      if (*padding != zero_point) std::fill_n(padding, geometry_.input_channels, zero_point);
+      find_inputs<const uint8_t>(corner, data.input.pixels.as<uint8_t>(), padding, pixels.data());
+      target_.kernels.code_winograd.transform_input(pixels, geometry_.input_channels, zero_point,
+                                                    {to.of(index), to.by_point.stride});
+    }
+  }
+
+  void transform_outputs(const TransformedTiles& from, Range channels, const LayerData& data) const override {
+    constexpr int64_t kMostTiles = 16;
+    constexpr int64_t kRowPixels = 2 * kMostTiles;
+    alignas(kCacheLine) std::array<int32_t, 2 * kRowPixels * WinogradFilters::kBandColumns> storage;
+    const RowsOf<int32_t> sums{storage.data(), from.tile_stride};
+    const Panels panels(target_, 1, channels.size(), Panels::Form::kSums);
+
+    // Neighbours in a row of tiles are finished together.
+    for (int64_t first = from.tiles.begin, tiles = 0; first < from.tiles.end; first += tiles) {
+      tiles = std::min({kMostTiles, from.tiles.end - first, across_ - first % across_});
+      for (int64_t i = 0; i < tiles; ++i) {
+        const RowsOf<int32_t> own = sums.from(2 * i);
+        target_.kernels.code_winograd.transform_output(
+            {from.of(first + i), from.by_point.stride}, channels.size(),
+            {own.row(0), own.row(1), own.row(kRowPixels), own.row(kRowPixels + 1)});
+      }
+      const Corner corner = corner_of(first);
+      const auto [rows, columns] = inside(corner, tiles);
+      for (int64_t row = 0; row < rows; ++row) {
+        const int64_t pixel = pixel_at(corner) + row * geometry_.output[kColumns];
+        const float* unread = from.by_point.data;
+        multiply(target_,
+                 {sums.from(row * kRowPixels), columns, unread, panels, data.output.pixels.from(pixel, channels.begin)},
+                 panels.all(), data.steps.from(pixel, channels.begin));
+      }
+    }
+  }
 };
 
 /// Along the rows alone, for any window that moves along them at stride 1: up to half as many multiplies. Each row of
@@ -136,13 +193,13 @@ class SquareTiles final : public WinogradTiles {
 /// pixels.
 class LineTiles final : public WinogradTiles {
  public:
-  LineTiles(const Kernels& kernels, const WinogradKernels& scheme, const Geometry& geometry)
-      : kernels_(kernels),
-        scheme_(scheme),
+  LineTiles(const WinogradFilters& filters, const Geometry& geometry)
+      : kernels_(filters.target->kernels),
+        scheme_(filters.scheme()),
         geometry_(geometry),
         along_(geometry.window[kColumns]),
         triples_(ceil_div(along_.size, 3)),
-        stretch_(scheme.outputs * along_.dilation),
+        stretch_(scheme_.outputs * along_.dilation),
         stretches_(ceil_div(geometry.output[kColumns], stretch_)) {}
 
   static bool suits(const Geometry& geometry) {
@@ -153,26 +210,11 @@ class LineTiles final : public WinogradTiles {
 
   std::string name() const override { return fmt::format("1x{}", scheme_.outputs); }
 
-  Sizes sizes() const override {
-    return {scheme_.outputs + 2, geometry_.window_rows() * triples_ * geometry_.input_channels,
-            geometry_.output_rows() * stretches_ * along_.dilation, along_.dilation};
-  }
+  int64_t count() const override { return geometry_.output_rows() * stretches_ * along_.dilation; }
+  int64_t grain() const override { return along_.dilation; }
 
-  void transform_filters(float* filters, Rows by_point) const override {
-    const int64_t tap_size = geometry_.input_channels * geometry_.channels;
-    std::vector<float> zeros(tap_size);
-    WinogradTile tile{{}, nullptr, by_point.stride, tap_size, nullptr, {}, {}};
-    for (int64_t piece = 0; piece < geometry_.window_rows() * triples_; ++piece) {
-      for (int64_t i = 0; i < 3; ++i) {
-        const int64_t tap = piece % triples_ * 3 + i;
-        tile.pixels[i] = tap < along_.size ? filters + (piece / triples_ * along_.size + tap) * tap_size : zeros.data();
-      }
-      tile.transformed = by_point.data + piece * tap_size;
-      scheme_.transform_filters(tile);
-    }
-  }
-
-  void transform_inputs(const Image& input, float* zeros, const TransformedTiles& to) const override {
+  void transform_inputs(const LayerData& data, float* zeros, const TransformedTiles& to) const override {
+    const Image& input = data.input;
     const int64_t channels = geometry_.input_channels;
     const int64_t size = scheme_.outputs + 2;
     WinogradTile tile = input_tile(to, channels);
@@ -235,16 +277,18 @@ class LineTiles final : public WinogradTiles {
 };
 
 template <class Tiles>
-std::unique_ptr<const WinogradTiles> if_suited(const Kernels& kernels, size_t scheme, const Geometry& geometry) {
-  return Tiles::suits(geometry) ? std::make_unique<Tiles>(kernels, kernels.winograd[scheme], geometry) : nullptr;
+std::unique_ptr<const WinogradTiles> if_suited(const WinogradFilters& filters, const Geometry& geometry) {
+  return Tiles::suits(geometry) ? std::make_unique<Tiles>(filters, geometry) : nullptr;
 }
 
 }  // namespace
 
-std::array<std::unique_ptr<const WinogradTiles>, std::tuple_size_v<WinogradWeights>> winograd_tiles(
-    const Kernels& kernels, const Geometry& geometry) {
-  return {if_suited<SquareTiles>(kernels, 0, geometry), if_suited<SquareTiles>(kernels, 1, geometry),
-          if_suited<LineTiles>(kernels, 2, geometry)};
+std::unique_ptr<const WinogradTiles> winograd_tiles(const WinogradFilters& filters, const Geometry& geometry) {
+  switch (filters.way) {
+    case WinogradWay::kLines: return if_suited<LineTiles>(filters, geometry);
+    case WinogradWay::kCodeSquares: return if_suited<CodeSquareTiles>(filters, geometry);
+    default: return if_suited<FloatSquareTiles>(filters, geometry);
+  }
 }
 
 }  // namespace runnel::cpu

@@ -20,31 +20,20 @@ struct TransformedTiles {
 
 class WinogradTiles {
  public:
-  struct Sizes {
-    int64_t points;
-    /// Of each point's product.
-    int64_t depth;
-    int64_t tiles;
-    /// Tiles are transformed back in multiples of this.
-    int64_t grain = 1;
-  };
-
   virtual ~WinogradTiles() = default;
 
   virtual std::string name() const = 0;
-  virtual Sizes sizes() const = 0;
+  virtual int64_t count() const = 0;
+  /// Tiles are transformed back in multiples of this.
+  virtual int64_t grain() const = 0;
 
-  /// From [taps, input channels, channels] to a [depth, channels] matrix for each point. Each matrix has a vector to
-  /// spare.
-  virtual void transform_filters(float* filters, Rows by_point) const = 0;
   /// Padding is read from `zeros`. Each tile has room for its last channels as a whole vector.
-  virtual void transform_inputs(const Image& input, float* zeros, const TransformedTiles& to) const = 0;
+  virtual void transform_inputs(const LayerData& data, float* zeros, const TransformedTiles& to) const = 0;
   /// Finishes some channels, with all their tile steps.
   virtual void transform_outputs(const TransformedTiles& from, Range channels, const LayerData& data) const = 0;
 };
 
-/// All the ways that apply to a convolution of one group, in the order of `WinogradWeights`; null for the others.
-std::array<std::unique_ptr<const WinogradTiles>, std::tuple_size_v<WinogradWeights>> winograd_tiles(
-    const Kernels& kernels, const Geometry& geometry);
+/// Null if the filters' way does not apply to the convolution.
+std::unique_ptr<const WinogradTiles> winograd_tiles(const WinogradFilters& filters, const Geometry& geometry);
 
 }  // namespace runnel::cpu

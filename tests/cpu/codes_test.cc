@@ -5,6 +5,7 @@
 #include "base/elements.h"
 #include "cpu/agreement.h"
 #include "cpu/device.h"
+#include "cpu/kernels/kernels.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -144,6 +145,42 @@ TEST(CpuCodes, ConvolutionsAreExact) {
   EXPECT_THAT(expect_agreement_on_seeds(150, build, kExact),
               AllOf(HasSubstr("[int8 runs]"), HasSubstr("[offset int8 patches]"), HasSubstr("[int8 depthwise]"),
                     Not(HasSubstr("Conv("))));
+}
+
+bool grades_codes() {
+  return std::ranges::any_of(cpu::supported_isas(), [](cpu::Isa isa) { return cpu::kernels_for(isa).grades_codes; });
+}
+
+TEST(CpuCodes, WinogradTilesAreExact) {
+  const auto build = [](Example& e) {
+    Window window = square_window(3);
+    for (WindowAxis& axis : window) axis.pad_before = e.random.pick({0, 1, 1, 3});
+    const int64_t batch = e.random.size(3);
+    const int64_t channels = e.random.pick({32, 48, 80});
+    const Shape image = {batch, 3 + e.random.size(9), 3 + e.random.size(70), channels};
+    const Shape shape = {e.random.integer(32, 140), 3, 3, channels};
+    const DType dtype = any_byte(e);
+    const Shape zero_points = e.random.pick({Shape{}, Shape{batch, 1, 1, 1}});
+    const Wire x = emit(Centre{}, {e.feed(random_codes(e, dtype, image)), e.feed(random_codes(e, dtype, zero_points))});
+    const Wire filters =
+        emit(Centre{}, {constant_codes(e, dtype, shape), weight_zero_points(e, dtype, {shape[0], 1, 1, 1})});
+    return finished(e, emit(Conv{window, 1}, {x, filters}), 9 * channels);
+  };
+  const std::string kernels = expect_agreement_on_seeds(16, build, kExact);
+  EXPECT_EQ(kernels.find("int8 winograd") != std::string::npos, grades_codes());
+}
+
+TEST(CpuCodes, TheLargestCodesOverflowNoWinogradTile) {
+  for (const int64_t channels : {912, 928}) {
+    Example e;
+    const auto all = [&](const Shape& shape, int64_t code) {
+      return tensor_of(DType::kUint8, shape, std::vector<int64_t>(shape.count(), code));
+    };
+    const Wire x = emit(Centre{}, {e.feed(all({1, 5, 5, channels}, 255)), e.graph->scalar(DType::kUint8, 0)});
+    const Wire filters =
+        emit(Centre{}, {e.graph->constant(all({32, 3, 3, channels}, 0)), e.graph->scalar(DType::kUint8, 255)});
+    expect_agreement(e, {emit(Conv{square_window(3), 1}, {x, filters})}, kExact);
+  }
 }
 
 TEST(CpuCodes, MatrixProductsAreExact) {

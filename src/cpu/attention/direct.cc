@@ -22,7 +22,7 @@ class DirectAttention {
     const int64_t groups = h_.items * h_.key_heads;
     const auto floats = static_cast<double>(groups * h_.keys * (h_.depth + h_.value_depth));
     const double nanoseconds =
-        Target::memory_nanoseconds(floats) + h_.target.product_nanoseconds(2 * floats * static_cast<double>(rows_));
+        h_.target.memory_nanoseconds(floats) + h_.target.product_nanoseconds(2 * floats * static_cast<double>(rows_));
     parallel_for(groups * spans_, h_.run.threads_for(nanoseconds),
                  [&](int64_t task, int seat) { attend(task / spans_, task % spans_, seat); });
 

@@ -45,12 +45,8 @@ void aim_at_columns(BlockProduct& work, int64_t first_column) {
   work.panel.grades = grades_of<const uint32_t>(product.panels, product.packed, first_column / Grades::kColumns);
 }
 
-/// Scratch memory begins with a graded panel's `step_starts`, and goes on with the sums of the rows.
-int64_t start_floats(const Panels& panels) { return panels.is_graded() ? 2 * panels.words() : 0; }
-
-void make_room_for_starts(BlockProduct& work) {
-  work.panel.step_starts = reinterpret_cast<int64_t*>(work.product.scratch);
-}
+/// Scratch memory begins with a graded panel's plan, and goes on with the sums of the rows.
+int64_t plan_floats(const Panels& panels) { return panels.is_graded() ? GradePlan::floats(panels.words()) : 0; }
 
 int64_t sum_floats(const Panels& panels) { return grade_floats(panels) + panels.padded_columns(); }
 
@@ -61,7 +57,7 @@ int64_t offset_trailer_floats(const Panels& panels) {
 void multiply_codes(BlockProduct& work, int64_t first_column) {
   const Trailer<const int32_t> trailer(work.product.panels, work.product.packed);
   aim_at_columns(work, first_column);
-  make_room_for_starts(work);
+  work.panel.plan = {work.product.scratch};
   work.panel.column_zero_points = work.panel.row_sums != nullptr ? trailer.zero_points + first_column : nullptr;
   work.target.kernels.multiply_codes(work.panel);
 }
@@ -86,7 +82,7 @@ bool multiply_row(const Target& target, const Product& product, const TileSteps&
   p.sums = steps.sums;
   p.column_sums = Trailer<const int32_t>(panels, product.packed).column_sums;
   p.grades = grades_of<const uint32_t>(panels, product.packed, 0);
-  p.step_starts = reinterpret_cast<int64_t*>(product.scratch);
+  p.plan = {product.scratch};
   target.kernels.multiply_code_row(p);
   steps.run_program(target.kernels, product.c.as<float>(), 0, p.extent);
   return true;
@@ -95,8 +91,8 @@ bool multiply_row(const Target& target, const Product& product, const TileSteps&
 void sum_rows(BlockProduct& work) {
   static constexpr Encoding kAsSums{DType::kInt32};
   const Trailer<const int32_t> trailer(work.product.panels, work.product.packed);
-  auto* sums = reinterpret_cast<int32_t*>(work.product.scratch + start_floats(work.product.panels));
-  make_room_for_starts(work);
+  auto* sums = reinterpret_cast<int32_t*>(work.product.scratch + plan_floats(work.product.panels));
+  work.panel.plan = {work.product.scratch};
   PanelProduct p = work.panel;
   p.b = p.upcoming = reinterpret_cast<const float*>(trailer.ones);
   p.c = RowsOf<int32_t>{sums, 1};
@@ -157,7 +153,7 @@ const Format kCodeFormat = {
     .takes_whole_depth = true,
     .time_share = 0.3,
     .trailer_floats = sum_floats,
-    .scratch_floats = [](const Panels& panels, int64_t /*rows*/) { return start_floats(panels); },
+    .scratch_floats = [](const Panels& panels, int64_t /*rows*/) { return plan_floats(panels); },
     .multiply_panel = multiply_codes,
     .multiply_row = multiply_row};
 
@@ -168,7 +164,7 @@ const Format kOffsetCodeFormat = {
     .takes_whole_depth = true,
     .time_share = 0.35,
     .trailer_floats = offset_trailer_floats,
-    .scratch_floats = [](const Panels& panels, int64_t rows) { return start_floats(panels) + rows; },
+    .scratch_floats = [](const Panels& panels, int64_t rows) { return plan_floats(panels) + rows; },
     .prepare_rows = sum_rows,
     .multiply_panel = multiply_codes};
 

@@ -129,7 +129,7 @@ class PendingSums {
   }
 
  private:
-  static constexpr int kEnough = 20;
+  static constexpr int kEnough = HWY_TARGET == HWY_AVX2 ? 48 : 20;
 
   int32_t* row(int64_t index) { return sums_ + (index - rows_.begin) * kVectors * kLanes; }
 
@@ -186,9 +186,14 @@ class PendingSums {
   }
 
   HWY_INLINE void store_with_residual(const PanelProduct& p) {
+    const Part last = PanelColumns<kVectors>(p).last;
+    // A part of a vector takes AVX2 so many registers that the others would wait in memory.
+    HWY_TARGET == HWY_AVX2&& last.count == kLanes ? store_with_residual(p, Whole{}) : store_with_residual(p, last);
+  }
+
+  HWY_INLINE void store_with_residual(const PanelProduct& p, auto last) {
     const CodeRows addend = p.addend.as<uint8_t>();
     const Encoding::Residual& residual = p.sums.encoding->residual;
-    const Part last = PanelColumns<kVectors>(p).last;
     const Scaling<kVectors> scaled(p);
     const Rounding round_own(p.bounds, 0);
     const Vec own_scale = splat(residual.own_scale);
@@ -289,6 +294,10 @@ struct CodeKernel {
     }
 
     Lookahead ahead = lookahead;
+    const float* b = p.b;
+    const GradePlan plan = p.plan;
+    const float* readied = kIsGraded<Dot> && !kByColumn ? plan.readied(steps_of(p)) : nullptr;
+    keep_in_one_register(rows.begin);  // Or GCC moves both ends as one vector, through memory.
     PendingSums<kVectors> pending(rows.begin);
     const TileRounding<kVectors> rounding(p);
     for (int64_t first_row = rows.begin; first_row < rows.end; first_row += kRows) {
@@ -300,7 +309,7 @@ struct CodeKernel {
       take_out_row_terms(p, first_row, sums);
       const RowPointers<kRows, uint8_t> a(p.a.as<const uint8_t>().from(first_row));
       if constexpr (kIsGraded<Dot> && !kByColumn) {
-        GradedSteps<Dot, kRows, kVectors>(p, p.b, p.grades, a, ahead).add_to(sums);
+        GradedSteps<Dot, kRows, kVectors>(plan, readied, b, a, ahead).add_to(sums);
       } else {
         add_runs(p, a, ahead, sums);
       }
@@ -332,9 +341,9 @@ void multiply_row(const PanelProduct& p) {
     if constexpr (kIsGraded<Dot>) {
       const Grades grades{p.grades.words + first / kWidth * Grades::size(p.run_length)};
       RUNNEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) sums[0][v] = shortfalls(grades, v);
-      find_step_starts(p, grades);
+      plan_steps(p, grades);
       Lookahead unused{};
-      GradedSteps<Dot, 1, kPanelVectors>(p, p.b + first * p.run_length, grades, a, unused).add_to(sums);
+      GradedSteps<Dot, 1, kPanelVectors>(p.plan, nullptr, p.b + first * p.run_length, a, unused).add_to(sums);
     } else {
       int64_t k = 0;
       Kernel::add_in_pairs(a, k, p.run_length * kWord, b, sums);
@@ -361,6 +370,63 @@ void multiply_row(const PanelProduct& p) {
   }
 }
 
+#if HWY_TARGET == HWY_AVX2
+
+/// For words of two int16. The sums, a row of the panel, a word of `a` and a product take 6 x 2 + 2 + 2 registers.
+struct WordKernel {
+  static constexpr int kMostVectors = kPanelVectors;
+  static constexpr int tile_rows(int /*vectors*/) { return 6; }
+  static constexpr int64_t lookaheads(int /*vectors*/, int64_t depth) { return depth; }
+
+  template <int kRows, int kVectors>
+  static HWY_NOINLINE void multiply(const PanelProduct& p, Range rows, Lookahead& lookahead) {
+    Lookahead ahead = lookahead;
+    const int64_t words = p.run_length;
+    for (int64_t first_row = rows.begin; first_row < rows.end; first_row += kRows) {
+      Ints sums[kRows][kVectors];
+      RUNNEL_UNROLL for (auto& row : sums) { RUNNEL_UNROLL for (Ints& sum : row) sum = splat_int(0); }
+      const RowPointers<kRows> a(p.a.as<float>().from(first_row));
+      const float* b = p.b;
+      for (int64_t k = 0; k < words; ++k, b += kVectors * kLanes) {
+        keep_in_one_register(k);
+        ahead.advance<kRows, 1>(b, kVectors * kLanes);
+        Ints weights[kVectors];
+        RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = as_ints(in_register(Whole::load(b + v * kLanes)));
+        RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+          const Ints word = splat_word(a.row(r) + k);
+          RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) add_words(sums[r][v], multiply_halves(word, weights[v]));
+        }
+      }
+      const Rows c = p.c.as<float>().from(first_row);
+      RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+        RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) store_ints(sums[r][v], c.row(r) + v * kLanes, Whole{});
+      }
+    }
+    lookahead = ahead;
+  }
+};
+
+/// The rows of `a` are the sums, in whole vectors.
+template <int kVectors>
+void finish_sums(const PanelProduct& p) {
+  const PanelColumns<kVectors> columns(p);
+  const auto* bias = reinterpret_cast<const float*>(p.sums.bias);
+  Ints starts[kVectors];
+  RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) starts[v] =
+      as_ints(bias != nullptr ? columns.load(bias, v) : zero());
+  const auto a = p.a.as<int32_t>();
+  PendingSums<kVectors> pending(0);
+  for (int64_t row = 0; row < p.extent.rows; ++row) {
+    Ints sums[1][kVectors];
+    RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[0][v] =
+        starts[v] + load_ints(a.row(row) + v * kLanes, Whole{});
+    pending.add(sums);
+    if (pending.are_enough() || row + 1 == p.extent.rows) pending.finish(p);
+  }
+}
+
+#endif
+
 template <class Dot>
 void use(Kernels& kernels) {
   kernels.grades_codes = kIsGraded<Dot>;
@@ -373,8 +439,13 @@ void add_code_product_kernels(Kernels& kernels) {
   if (has_dot_products(kernels.isa)) return use<NativeDot>(kernels);
 #if HWY_TARGET == HWY_AVX2
   use<FlippedDot>(kernels);
+  kernels.code_winograd.multiply = Tiling<WordKernel>::run;
+  kernels.code_winograd.finish_sums = [](const PanelProduct& p) HWY_ATTR {
+    p.extent.columns > kLanes ? finish_sums<2>(p) : finish_sums<1>(p);
+  };
   kernels.multiply_codes = [](const PanelProduct& p) HWY_ATTR {
-    find_step_starts(p, p.grades);
+    plan_steps(p, p.grades);
+    ready_large_steps(p);
     Tiling<CodeKernel<FlippedDot, false>>::run(p);
   };
 #else

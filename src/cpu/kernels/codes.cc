@@ -36,6 +36,12 @@ void copy_codes(ConstCodeRows from, CodeRows to, Extent extent) {
   }
 }
 
+void flip_codes(const uint8_t* from, uint8_t* to, int64_t count) {
+  cover_bytes(count, [=](int64_t i, auto tag) RUNNEL_INLINE {
+    hn::StoreU(hn::Xor(hn::LoadU(tag, from + i), hn::Set(tag, 0x80)), tag, to + i);
+  });
+}
+
 void maximize_codes(ConstCodeRows from, CodeRows to, Extent extent) {
   for (int64_t row = 0; row < extent.rows; ++row) {
     cover_bytes(extent.columns, [&](int64_t i, auto tag) RUNNEL_INLINE {
@@ -147,6 +153,7 @@ void add_code_kernels(Kernels& kernels) {
   kernels.copy_codes = copy_codes;
   kernels.transpose_codes = transpose<uint8_t>;
   kernels.interleave_codes = interleave_codes;
+  kernels.flip_codes = flip_codes;
   kernels.maximize_codes = maximize_codes;
   kernels.recode = recode;
 #if HWY_TARGET == HWY_AVX3

@@ -134,6 +134,67 @@ void slide(const DepthwiseRows& given) {
   }
 }
 
+constexpr bool kTakesBlocks = HWY_TARGET == HWY_AVX2;
+constexpr int kBlockRows = 2;
+constexpr int kBlockPixels = 4;
+
+constexpr bool is_tap(int offset) { return offset >= 0 && offset < 3; }
+
+/// At stride 1 with 16 registers, which have no room to slide along several rows. A block of pixels goes through all
+/// the channels instead, holding 2 x 4 sums, one window row for each of its rows, and an input.
+template <int kRows, bool kAtEdge>
+HWY_INLINE void convolve_block(const DepthwiseRows& w, int64_t first) {
+  const int64_t first_column = w.first_input + first;
+  const int64_t channels = w.extent.columns;
+  for_each_vector(channels, [&](int64_t channel, auto lanes) RUNNEL_INLINE {
+    Vec sums[kRows][kBlockPixels];
+    const Vec bias = w.bias != nullptr ? lanes.load(w.bias + channel) : zero();
+    RUNNEL_UNROLL for (auto& row : sums) { RUNNEL_UNROLL for (Vec& sum : row) sum = bias; }
+    const int64_t start = first_column * w.input_stride + channel;
+    RUNNEL_UNROLL for (int y = 0; y < kRows + 2; ++y) {
+      if ((y == 0 || y == kRows + 1) && w.inputs[y] == nullptr) continue;
+      Vec weights[kRows][3]{};
+      RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+        if (!is_tap(y - r)) continue;
+        const float* tap = w.weights + channel + (y - r) * 3 * channels;
+        keep_in_one_register(tap);
+        RUNNEL_UNROLL for (int t = 0; t < 3; ++t) weights[r][t] = in_register(lanes.load(tap + t * channels));
+      }
+      const float* pixel = w.inputs[y] + start;
+      RUNNEL_UNROLL for (int x = 0; x < kBlockPixels + 2; ++x, pixel += w.input_stride) {
+        keep_in_one_register(pixel);
+        if (kAtEdge && static_cast<uint64_t>(first_column + x) >= static_cast<uint64_t>(w.input_width)) continue;
+        const Vec input = in_register(lanes.load(pixel));
+        RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+          RUNNEL_UNROLL for (int p = 0; p < kBlockPixels; ++p) {
+            if (is_tap(y - r) && is_tap(x - p)) sums[r][p] = hn::MulAdd(input, weights[r][x - p], sums[r][p]);
+          }
+        }
+      }
+    }
+    const Vec low = splat(w.bounds.low);
+    const Vec high = splat(w.bounds.high);
+    RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      float* pixel = w.outputs[r] + first * w.output_stride + channel;
+      RUNNEL_UNROLL for (int p = 0; p < kBlockPixels; ++p, pixel += w.output_stride) {
+        keep_in_one_register(pixel);
+        if (!kAtEdge || first + p < w.extent.rows) lanes.store(clamp(sums[r][p], low, high), pixel);
+      }
+    }
+  });
+}
+
+template <int kRows>
+void convolve_blocks(const DepthwiseRows& given) {
+  const DepthwiseRows w = given;  // A copy, which the stores cannot alias.
+  for (int64_t first = 0; first < w.extent.rows; first += kBlockPixels) {
+    const int64_t column = w.first_input + first;
+    const bool is_inside =
+        column >= 0 && column + kBlockPixels + 2 <= w.input_width && first + kBlockPixels <= w.extent.rows;
+    is_inside ? convolve_block<kRows, false>(w, first) : convolve_block<kRows, true>(w, first);
+  }
+}
+
 template <int kStride, size_t... kIndex>
 constexpr auto all_heights(std::index_sequence<kIndex...> /*rows*/) {
   return std::array{slide<kIndex + 1, kStride>...};
@@ -141,13 +202,14 @@ constexpr auto all_heights(std::index_sequence<kIndex...> /*rows*/) {
 
 void depthwise_3x3(const DepthwiseRows& w) {
   constexpr auto kHeights = std::make_index_sequence<kMostRows>();
-  static constexpr std::array kKernels = {all_heights<1>(kHeights), all_heights<2>(kHeights)};
-  kKernels[w.stride - 1][w.row_count - 1](w);
+  if (w.stride == 2) return all_heights<2>(kHeights)[w.row_count - 1](w);
+  if (!kTakesBlocks) return all_heights<1>(kHeights)[w.row_count - 1](w);
+  w.row_count == kBlockRows ? convolve_blocks<kBlockRows>(w) : convolve_blocks<1>(w);
 }
 
 void add_depthwise_kernels(Kernels& kernels) {
   kernels.depthwise_3x3 = depthwise_3x3;
-  kernels.depthwise_rows = kMostRows;
+  kernels.depthwise_rows = {kTakesBlocks ? kBlockRows : kMostRows, kMostRows};
 }
 
 }  // namespace

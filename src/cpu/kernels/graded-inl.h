@@ -18,12 +18,17 @@ HWY_INLINE Ints shortfalls(Grades grades, int vector) {
 
 HWY_INLINE int64_t steps_of(const PanelProduct& p) { return std::max<int64_t>(std::ssize(p.runs), 1) * p.run_length; }
 
-/// Saved grades may hold anything, hence the clamp.
-HWY_INLINE void find_step_starts(const PanelProduct& p, Grades grades) {
+/// Saved grades may hold anything, hence the clamps.
+HWY_INLINE void plan_steps(const PanelProduct& p, Grades grades) {
   const int64_t steps = steps_of(p);
+  int64_t end = 0;
+  RUNNEL_UNROLL for (int grade = 0; grade < kGradeCount; ++grade) {
+    end += std::min<int64_t>(grades.counts()[grade], steps - end) & -group_size(grade);
+    p.plan.ends()[grade] = end;
+  }
   const auto last = static_cast<uint32_t>(steps - 1);
   const uint32_t* HWY_RESTRICT places = grades.places();
-  int64_t* HWY_RESTRICT starts = p.step_starts;
+  int64_t* HWY_RESTRICT starts = p.plan.starts();
   if (p.runs.size() <= 1) {
     for (int64_t i = 0; i < steps; ++i) starts[i] = kWord * std::min(places[i], last);
   } else {
@@ -41,6 +46,13 @@ HWY_INLINE Ints multiply_bytes(Ints unsigned_bytes, Ints signed_bytes) {
   Ints halves;
   asm volatile("vpmaddubsw %2, %1, %0" : "=x"(halves.raw) : "x"(unsigned_bytes.raw), "x"(signed_bytes.raw));
   return halves;
+}
+
+/// The same of int16, in 32 bits.
+HWY_INLINE Ints multiply_halves(Ints a, Ints b) {
+  Ints words;
+  asm volatile("vpmaddwd %2, %1, %0" : "=x"(words.raw) : "x"(a.raw), "x"(b.raw));
+  return words;
 }
 
 HWY_INLINE void add_halves(Ints& halves, Ints more) {
@@ -81,15 +93,31 @@ struct FlippedDot {
   }
 };
 
-/// Takes a tile through the steps of a graded panel, after `find_step_starts`. `Dot` is for large vectors.
+/// Fewer rows ready the large vectors as they go.
+inline constexpr int kLeastReadiedRows = 3;
+
+/// Follows `plan_steps`.
+HWY_INLINE void ready_large_steps(const PanelProduct& p) {
+  if (p.extent.rows < kLeastReadiedRows) return;
+  const int64_t vectors = p.plan.ends()[kSecondLarge] * ceil_div(p.extent.columns, kLanes);
+  const float* from = p.b;
+  float* to = p.plan.readied(steps_of(p));
+  for (int64_t i = 0; i < vectors; ++i, from += kLanes, to += 2 * kLanes) {
+    const FlippedDot::Weights readied = FlippedDot::right(load_ints(from, Whole{}));
+    store_ints(readied.magnitudes, to, Whole{});
+    store_ints(readied.flips, to + kLanes, Whole{});
+  }
+}
+
+/// Takes a tile through the steps of a graded panel, once they are planned and readied. `Dot` is for large vectors.
 template <class Dot, int kRows, int kVectors>
 class GradedSteps {
  public:
   using Sums = Ints[kRows][kVectors];
 
-  HWY_INLINE GradedSteps(const PanelProduct& p, const float* b, Grades grades, const RowPointers<kRows, uint8_t>& a,
+  HWY_INLINE GradedSteps(GradePlan plan, const float* readied, const float* b, const RowPointers<kRows, uint8_t>& a,
                          Lookahead& ahead)
-      : grades_(grades), a_(a), b_(b), next_(p.step_starts), end_(next_ + steps_of(p)), ahead_(ahead) {}
+      : plan_(plan), a_(a), b_(b), readied_(readied), ahead_(ahead) {}
 
   HWY_INLINE void add_to(Sums& sums) {
     add_singly<true, false>(kFirstLarge, sums);
@@ -98,7 +126,7 @@ class GradedSteps {
       add_singly<false, true>(kSecondLarge, sums);
     }
     add_singly<false, false>(kAlone, sums);
-    for (const int64_t* end = end_of(kInTwos); next_ < end;) {
+    for (const int64_t end = end_of(kInTwos); next_ < end;) {
       const Step first = take();
       const Step second = take();
       for_each([&](int r, int v) RUNNEL_INLINE {
@@ -108,7 +136,7 @@ class GradedSteps {
         add_words(sums[r][v], halves);
       });
     }
-    if (next_ < end_) add_long_groups(sums);
+    if (next_ < end_of(kInEights)) add_long_groups(sums);
   }
 
  private:
@@ -121,18 +149,16 @@ class GradedSteps {
     RUNNEL_UNROLL for (int r = 0; r < kRows; ++r) { RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) visit(r, v); }
   }
 
-  /// Of whole groups, whatever the count says.
-  HWY_INLINE const int64_t* end_of(int grade) const {
-    const int64_t count = std::min<int64_t>(grades_.counts()[grade], end_ - next_);
-    return next_ + (count & -group_size(grade));
-  }
+  HWY_INLINE int64_t end_of(int grade) const { return plan_.ends()[grade]; }
 
   HWY_INLINE Step take() {
-    Step step{*next_++, {}};
+    Step step{plan_.starts()[next_++], {}};
+    keep_in_one_register(next_);
     ahead_.template advance<kRows, 1>(b_, kVectors * kLanes);
     RUNNEL_UNROLL for (int v = 0; v < kVectors; ++v) step.weights[v] =
         as_ints(in_register(Whole::load(b_ + v * kLanes)));
     b_ += kVectors * kLanes;
+    keep_in_one_register(b_);
     return step;
   }
 
@@ -141,11 +167,21 @@ class GradedSteps {
     return multiply_bytes(codes(step, r), step.weights[v]);
   }
 
+  HWY_INLINE typename Dot::Weights ready(const Step& step, int v) const {
+    if (kRows < kLeastReadiedRows) return Dot::right(step.weights[v]);
+    const float* pair = readied_ + 2 * v * kLanes;
+    return {as_ints(in_register(Whole::load(pair))), as_ints(in_register(Whole::load(pair + kLanes)))};
+  }
+
   template <bool kFirstIsLarge, bool kSecondIsLarge>
   HWY_INLINE void add_singly(Grade grade, Sums& sums) {
-    for (const int64_t* end = end_of(grade); next_ < end;) {
+    for (const int64_t end = end_of(grade); next_ < end;) {
       const Step step = take();
-      const typename Dot::Weights readied[] = {Dot::right(step.weights[0]), Dot::right(step.weights[kVectors - 1])};
+      const typename Dot::Weights readied[] = {ready(step, 0), ready(step, kVectors - 1)};
+      if (kFirstIsLarge || kSecondIsLarge) {
+        readied_ += 2 * kVectors * kLanes;
+        keep_in_one_register(readied_);
+      }
       for_each([&](int r, int v) RUNNEL_INLINE {
         if (v == 0 ? kFirstIsLarge : kSecondIsLarge) return Dot::add(sums[r][v], codes(step, r), readied[v]);
         add_words(sums[r][v], widened(products(step, r, v)));
@@ -158,8 +194,8 @@ class GradedSteps {
     HWY_ALIGN int32_t waiting[kRows][kVectors][kLanes];
     for_each([&](int r, int v) RUNNEL_INLINE { hn::Store(sums[r][v], kIntTag, waiting[r][v]); });
     for (int grade = kInFours; grade < kGradeCount; ++grade) {
-      for (const int64_t* end = end_of(grade); next_ < end;) {
-        const int64_t* group_end = next_ + group_size(grade);
+      for (const int64_t end = end_of(grade); next_ < end;) {
+        const int64_t group_end = next_ + group_size(grade);
         Sums halves;
         const Step first = take();
         for_each([&](int r, int v) RUNNEL_INLINE { halves[r][v] = products(first, r, v); });
@@ -177,11 +213,11 @@ class GradedSteps {
     for_each([&](int r, int v) RUNNEL_INLINE { sums[r][v] = hn::Load(kIntTag, waiting[r][v]); });
   }
 
-  Grades grades_;
+  GradePlan plan_;
   const RowPointers<kRows, uint8_t>& a_;
   const float* b_;
-  const int64_t* next_;
-  const int64_t* end_;
+  const float* readied_;
+  int64_t next_ = 0;
   Lookahead& ahead_;
 };
 

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "base/range.h"
+
 namespace runnel::cpu {
 
 /// A vector of weights is large if some codes would saturate its sums. Steps without one come in groups, whose products
@@ -30,5 +32,23 @@ struct GradesOf {
 };
 
 using Grades = GradesOf<const uint32_t>;
+
+/// What a product works out once for all the tiles that go through a graded panel. It lies in scratch memory.
+struct GradePlan {
+  static constexpr int64_t kEndSlots = 8;
+  static constexpr int64_t kReadiedFloats = 2 * Grades::kColumns;
+
+  static constexpr int64_t head_floats(int64_t steps) { return round_up(2 * (kEndSlots + steps), Grades::kColumns); }
+  static constexpr int64_t floats(int64_t steps) { return head_floats(steps) + steps * kReadiedFloats; }
+
+  float* memory = nullptr;
+
+  /// The step that follows each grade.
+  int64_t* ends() const { return reinterpret_cast<int64_t*>(memory); }
+  /// Where in a row of `a` each step's word lies.
+  int64_t* starts() const { return ends() + kEndSlots; }
+  /// The steps with a large vector, as `FlippedDot` takes them.
+  float* readied(int64_t steps) const { return memory + head_floats(steps); }
+};
 
 }  // namespace runnel::cpu

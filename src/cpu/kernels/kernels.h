@@ -195,10 +195,25 @@ struct WinogradTile {
 };
 
 struct WinogradKernels {
-  int outputs;                                     ///< Along each side of a tile.
-  void (*transform_filters)(const WinogradTile&);  ///< From three "pixels" along each axis.
+  int outputs;  ///< Along each side of a tile.
+  /// From `count` weights of three taps along each axis to as many of each point, and back.
+  void (*transform_filters)(const float* const* taps, int64_t count, Rows by_point);
+  void (*recover_filters)(const float* const* points, int64_t count, Rows by_tap);
   void (*transform_input)(const WinogradTile&);
   void (*transform_output)(const WinogradTile&);
+};
+
+/// Winograd's convolution of codes in tiles of 2 x 2, which is exact in int16.
+struct CodeWinogradKernels {
+  static constexpr int64_t kChannelGrain = 16;
+
+  /// Gives words of two channels each.
+  void (*transform_input)(const std::array<const uint8_t*, 16>& pixels, int64_t channels, uint8_t zero_point,
+                          Rows by_point);
+  void (*multiply)(const PanelProduct&);
+  /// Gives int32 sums, in whole vectors.
+  void (*transform_output)(ConstRows by_point, int64_t channels, const std::array<int32_t*, 4>& pixels);
+  void (*finish_sums)(const PanelProduct&);
 };
 
 /// The passes over a panel of weights that make it fit for the paired kernel.
@@ -256,13 +271,15 @@ struct Kernels {
   bool grades_codes;
   /// For square tiles of 2 and 4 outputs, and lines of 4.
   std::array<WinogradKernels, 3> winograd;
+  /// Only where `grades_codes`, since int16 are then multiplied as fast as bytes.
+  CodeWinogradKernels code_winograd;
 
   std::array<void (*)(const ElementwiseBlock&), static_cast<size_t>(Opcode::kCount)> elementwise;
 
   void (*depthwise)(const WindowRow&);
   /// Takes up to `depthwise_rows` at once, and gives the same bits for any number.
   void (*depthwise_3x3)(const DepthwiseRows&);
-  int64_t depthwise_rows;
+  std::array<int, 2> depthwise_rows;  ///< At stride 1, and at stride 2.
   void (*max_pool)(const WindowRow&);
   void (*sum_pool)(const WindowRow&);
 
@@ -289,6 +306,8 @@ struct Kernels {
   void (*interleave_codes)(const std::array<const uint8_t*, 4>& from, uint8_t* to, int64_t count);
   /// Leaves the greater of two codes in `to`.
   void (*maximize_codes)(ConstCodeRows from, CodeRows to, Extent extent);
+  /// Turns over the top bit of each, and so goes between int8 and uint8. Not in place.
+  void (*flip_codes)(const uint8_t* from, uint8_t* to, int64_t count);
   /// Through a table of 256, possibly in place.
   void (*recode)(const uint8_t* table, ConstCodeRows from, CodeRows to, Extent extent);
 

@@ -95,7 +95,7 @@ struct PanelProduct {
   const int32_t* row_sums = nullptr;
   /// Where `Kernels::grades_codes`. A row of `a` is then one run, or a run for each word.
   Grades grades;
-  int64_t* step_starts = nullptr;  ///< Room for where in a row of `a` each step's word lies.
+  GradePlan plan;
 
   /// Stands for `b` in a product of few rows. Each row of `a` is then padded to whole words, and followed by its sum
   /// over each block of the parameters.
