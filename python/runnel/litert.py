@@ -173,7 +173,7 @@ class _Subgraph:
 
     def get(self, index: int) -> Array:
         if index in self._values:
-            return self._bound.get(index, self._values[index])
+            return self._values[index]
         tensor = self.tensor(index)
         if not self._is_allocated or not (index in self._results or tensor.data_size):
             raise ValueError(
@@ -195,7 +195,8 @@ class _Subgraph:
         except Error as error:
             raise RuntimeError(str(error)) from error
         for index, array in zip(self._results, results.values()):  # noqa: B905 - a keyword doubles the time of zip.
-            self._values[index] = _as_litert_gives(array) if index in self._texts else array
+            if index not in self._bound:
+                self._values[index] = _as_litert_gives(array) if index in self._texts else array
 
     def details(self, index: int) -> Details:
         tensor, shape = self.tensor(index), self._shape(index)

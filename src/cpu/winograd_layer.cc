@@ -112,17 +112,17 @@ class WinogradLayer final : public Layer {
 };
 
 WinogradFilters filters_for(const Target& target, WinogradWay way, const Geometry& geometry) {
-  return {
-      &target,          way, geometry.window_rows(), geometry.window[Geometry::kColumns].size, geometry.input_channels,
-      geometry.channels};
+  const int64_t window_columns = geometry.window[Geometry::kColumns].size;
+  return {&target, way, geometry.window_rows(), window_columns, geometry.input_channels, geometry.channels};
 }
 
 std::unique_ptr<WinogradLayer> fastest_layer(const Target& target, const Stage& stage, const Geometry& geometry,
                                              double nanoseconds) {
   if (!stage.has_constant_weights || stage.groups != 1) return nullptr;
   std::unique_ptr<WinogradLayer> best;
-  for (const WinogradWay way :
-       stage.takes_codes ? std::span(&stage.winograd->way, 1) : std::span<const WinogradWay>(kWinogradWays)) {
+  static constexpr std::array kCodeWays = {WinogradWay::kCodeSquares};
+  using Ways = std::span<const WinogradWay>;
+  for (const WinogradWay way : stage.takes_codes ? Ways(kCodeWays) : Ways(kWinogradWays)) {
     const WinogradFilters filters = filters_for(target, way, geometry);
     std::unique_ptr<const WinogradTiles> tiles = winograd_tiles(filters, geometry);
     if (!tiles) continue;

@@ -189,18 +189,18 @@ TEST(CpuConv, DerivesOtherWinogradFiltersForALargerBatch) {
     Shape image;
     int64_t filters;
   } cases[] = {{{12, 4, 4, 129}, 131}, {{12, 7, 7, 256}, 192}, {{24, 2, 2, 64}, 70}};
-  for (const auto& [image, filters] : cases) {
-    const auto kernels_for = [&, image = image, filters = filters](int64_t batch) {
+  for (const auto& c : cases) {
+    const auto kernels_for = [&](int64_t batch) {
       Example e;
-      Shape shape = image;
+      Shape shape = c.image;
       shape[0] = batch;
       Dims declared = dims_of(shape);
       declared[0] = Dim::unknown();
       e.inputs.emplace_back(e.random.tensor(shape));
       const Wire x = e.graph->add_input(Type::tensor(DType::kFloat32, declared));
-      return expect_agreement(e, {convolve(e, x, square_window(3), filters)}, {.relative = 3e-5});
+      return expect_agreement(e, {convolve(e, x, square_window(3), c.filters)}, {.relative = 3e-5});
     };
-    EXPECT_NE(kernels_for(1), kernels_for(image[0])) << to_string(image);
+    EXPECT_NE(kernels_for(1), kernels_for(c.image[0])) << to_string(c.image);
   }
 }
 

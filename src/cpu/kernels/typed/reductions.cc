@@ -209,8 +209,8 @@ struct Searcher {
       const Key sign = flip & kLeast;
       const auto [top, start] =
           best_chunk<T>(row, count, [=](Element x) RUNNEL_INLINE { return std::bit_cast<T>(x ^ sign); });
-      if (std::abs(top) > 0)
-        return start + first_place(row + start, kChunk, flip, key(std::bit_cast<Key>(top) ^ sign, flip));
+      const Key wanted = key(std::bit_cast<Key>(top) ^ sign, flip);
+      if (std::abs(top) > 0) return start + first_place(row + start, kChunk, flip, wanted);
     }
     const auto [top, start] = best_chunk<Key>(row, count, [=](Element x) RUNNEL_INLINE { return key(x, flip); });
     return start + first_place(row + start, kChunk, flip, top);
