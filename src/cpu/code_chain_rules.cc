@@ -115,20 +115,31 @@ Wire pack_depthwise(const Target& target, Stage& stage, Wire centred, const Weig
   return pack_codes(target, stage, matrix, 0, matrix.dim(1).value(), weights.zero_points);
 }
 
-/// Without VNNI, int16 are multiplied as fast as bytes, so Winograd's method saves over half of the time.
+/// Without VNNI, int16 are multiplied about as fast as bytes, so Winograd's method saves half of the time or more.
 bool suits_winograd(const Target& target, const Node& node, const Stage& stage) {
   constexpr int64_t kLeastChannels = 32;  // With fewer, the transforms take what the products save.
   constexpr int64_t kLeastPixels = 25;    // With fewer, the larger weights do.
-  constexpr int64_t kMostChannels = INT32_MAX / (4 * 9 * 255 * 255);  // Sums are made at four times their size.
   const auto is_three = [](const WindowAxis& axis) { return axis.size == 3 && axis.stride == 1 && axis.dilation == 1; };
   const Wire centred = node.input(1);
   if (!target.kernels.grades_codes || stage.groups != 1 || !centred.is_constant()) return false;
   if (centred.operand(0).dtype() != centred.operand(1).dtype()) return false;  // Or weights may be over 255.
   if (stage.window.size() != 2 || !std::ranges::all_of(stage.window, is_three)) return false;
   const int64_t inputs = stage.input_channels.value();
-  return inputs % CodeWinogradKernels::kChannelGrain == 0 && inputs <= kMostChannels &&
+  return inputs % CodeWinogradKernels::kChannelGrain == 0 &&
          std::min(inputs, stage.channels.value()) >= kLeastChannels &&
          !provably_less(node.output().dim(1) * node.output().dim(2), kLeastPixels);
+}
+
+/// The largest tiles that no codes can overflow, if any.
+std::optional<WinogradFilters> largest_exact_tiles(const Target& target, const Stage& stage, bool has_offsets) {
+  using enum WinogradWay;
+  const int64_t largest_per_channel = int64_t{9} * 255 * (has_offsets ? 255 : 128);
+  for (const WinogradWay way : {kCodes4x4, kCodes2x4, kCodes2x2}) {
+    if (way == kCodes4x4 && has_offsets) continue;
+    const WinogradFilters filters{&target, way, 3, 3, stage.input_channels.value(), stage.channels.value()};
+    if (filters.input_channels <= (INT32_MAX >> filters.code_scheme().spent_bits) / largest_per_channel) return filters;
+  }
+  return std::nullopt;
 }
 
 Wire conv_as_chain(const Target& target, const Node& node) {
@@ -149,8 +160,8 @@ Wire conv_as_chain(const Target& target, const Node& node) {
     return code_chain(target, stage, repeat_channels(codes, stage.groups / conv->groups), zero_point, packed);
   }
   stage.form = weights->has_offsets() ? Form::kOffsetCodes : Form::kCodes;
-  if (suits_winograd(target, node, stage)) {
-    stage.winograd = {&target, WinogradWay::kCodeSquares, 3, 3, stage.input_channels.value(), stage.channels.value()};
+  if (suits_winograd(target, node, stage)) stage.winograd = largest_exact_tiles(target, stage, weights->has_offsets());
+  if (stage.winograd) {
     return code_chain(target, stage, codes, zero_point,
                       pack_winograd(*stage.winograd, reshape(filters, {stage.channels, -1})));
   }

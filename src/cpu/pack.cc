@@ -73,8 +73,7 @@ struct PackWinograd {
 
   void eval(const EvalContext& c) const {
     const Tensor& matrix = c.input(0);
-    if (filters.way == WinogradWay::kCodeSquares)
-      return filters.pack_codes(matrix.data<int32_t>(), rows_of(c.output()));
+    if (filters.takes_codes()) return filters.pack_codes(matrix.data<int32_t>(), rows_of(c.output()));
     const Tensor plain = Tensor::empty(DType::kFloat32, {matrix.dim(1), matrix.dim(0)});
     filters.target->kernels.transpose(rows_of(matrix), rows_of(plain), {matrix.dim(0), matrix.dim(1)});
     filters.pack(plain.data<float>(), rows_of(c.output()), 1);

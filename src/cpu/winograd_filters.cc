@@ -1,7 +1,6 @@
 #include "cpu/winograd_filters.h"
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "base/thread_pool.h"
@@ -33,13 +32,18 @@ int64_t with_room(const WinogradFilters& filters, int64_t floats) {
 
 }  // namespace
 
+Extent WinogradFilters::outputs() const {
+  if (takes_codes()) return code_scheme().outputs;
+  return {way == WinogradWay::kLines ? 1 : scheme().outputs, scheme().outputs};
+}
+
 int64_t WinogradFilters::points() const {
-  const int64_t side = scheme().outputs + 2;
-  return way == WinogradWay::kLines ? side : side * side;
+  const auto [rows, columns] = outputs();
+  return (way == WinogradWay::kLines ? 1 : rows + 2) * (columns + 2);
 }
 
 Panels WinogradFilters::panels() const {
-  if (way == WinogradWay::kCodeSquares) return {*target, input_channels / 2, channels, Panels::Form::kWords};
+  if (takes_codes()) return {*target, input_channels / 2, channels, Panels::Form::kWords};
   const int64_t depth = (way == WinogradWay::kLines ? window_rows * ceil_div(window_columns, 3) : 1) * input_channels;
   const Panels best(*target, depth, channels, Panels::best_form(*target, depth, channels));
   if (best.form() != Panels::Form::kPaired || best.blocks() == 1) return best;
@@ -75,27 +79,12 @@ void WinogradFilters::pack(const float* plain, Rows by_point, int threads) const
 }
 
 void WinogradFilters::pack_codes(const int32_t* centred, Rows by_point) const {
-  // Twice the transform along each axis, which is then whole.
-  static constexpr int16_t kFactors[4][3] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
-  constexpr int64_t kGrain = CodeWinogradKernels::kChannelGrain;
   const Panels layout = panels();
   const Tensor transformed = Tensor::empty(DType::kFloat32, {points(), channels * layout.depth()});
   const Rows words = rows_of(transformed);
   for (int64_t channel = 0; channel < channels; ++channel) {
-    for (int64_t first = 0; first < input_channels; first += kGrain) {
-      std::array<std::array<int16_t, kGrain>, 9> taps;
-      for (int64_t tap = 0; tap < 9; ++tap) {
-        std::copy_n(centred + (channel * 9 + tap) * input_channels + first, kGrain, taps[tap].begin());
-      }
-      for (int64_t point = 0; point < points(); ++point) {
-        std::array<int16_t, kGrain> sums{};
-        for (int64_t tap = 0; tap < 9; ++tap) {
-          const int factor = kFactors[point / 4][tap / 3] * kFactors[point % 4][tap % 3];
-          for (int64_t i = 0; i < kGrain; ++i) sums[i] = static_cast<int16_t>(sums[i] + factor * taps[tap][i]);
-        }
-        std::memcpy(words.row(point) + (channel * input_channels + first) / 2, sums.data(), sizeof(sums));
-      }
-    }
+    code_scheme().transform_filters({centred + channel * 9 * input_channels, input_channels}, input_channels,
+                                    words.from(0, channel * layout.depth()));
   }
   for (int64_t point = 0; point < points(); ++point) {
     cpu::pack(target->kernels, {words.row(point), 1, layout.depth()}, layout, by_point.row(point));

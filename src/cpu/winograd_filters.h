@@ -5,8 +5,8 @@
 
 namespace runnel::cpu {
 
-/// Those for floats are in the order of `Kernels::winograd`.
-enum class WinogradWay : uint8_t { kSmallSquares, kLargeSquares, kLines, kCodeSquares };
+/// In the order of `Kernels::winograd`, and then of `CodeWinogradKernels::tiles`.
+enum class WinogradWay : uint8_t { kSmallSquares, kLargeSquares, kLines, kCodes2x2, kCodes2x4, kCodes4x4 };
 
 /// For floats.
 inline constexpr std::array kWinogradWays = {WinogradWay::kSmallSquares, WinogradWay::kLargeSquares,
@@ -26,10 +26,14 @@ struct WinogradFilters {
 
   bool operator==(const WinogradFilters&) const = default;
 
-  /// Codes go by the small squares' arithmetic.
-  const WinogradKernels& scheme() const {
-    return target->kernels.winograd[way == WinogradWay::kCodeSquares ? 0 : static_cast<size_t>(way)];
+  bool takes_codes() const { return way >= WinogradWay::kCodes2x2; }
+  /// The first for floats, and the second for codes.
+  const WinogradKernels& scheme() const { return target->kernels.winograd[static_cast<size_t>(way)]; }
+  const CodeWinogradKernels::Tiles& code_scheme() const {
+    return target->kernels.code_winograd.tiles[static_cast<size_t>(way) - kWinogradWays.size()];
   }
+  /// Of one tile.
+  Extent outputs() const;
   int64_t points() const;
   /// Of each point's matrix.
   Panels panels() const;

@@ -120,9 +120,8 @@ std::unique_ptr<WinogradLayer> fastest_layer(const Target& target, const Stage& 
                                              double nanoseconds) {
   if (!stage.has_constant_weights || stage.groups != 1) return nullptr;
   std::unique_ptr<WinogradLayer> best;
-  static constexpr std::array kCodeWays = {WinogradWay::kCodeSquares};
   using Ways = std::span<const WinogradWay>;
-  for (const WinogradWay way : stage.takes_codes ? Ways(kCodeWays) : Ways(kWinogradWays)) {
+  for (const WinogradWay way : stage.takes_codes ? Ways(&stage.winograd->way, 1) : Ways(kWinogradWays)) {
     const WinogradFilters filters = filters_for(target, way, geometry);
     std::unique_ptr<const WinogradTiles> tiles = winograd_tiles(filters, geometry);
     if (!tiles) continue;

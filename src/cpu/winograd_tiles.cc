@@ -40,15 +40,16 @@ class OutputTile {
   WinogradTile tile_;
 };
 
-/// For 3 x 3 at stride 1: n x n inputs give (n - 2) x (n - 2) outputs, with up to four times fewer multiplies.
-class SquareTiles : public WinogradTiles {
+/// For 3 x 3 at stride 1: m x n inputs give (m - 2) x (n - 2) outputs, with up to four times fewer multiplies.
+class PlaneTiles : public WinogradTiles {
  public:
-  SquareTiles(const WinogradFilters& filters, const Geometry& geometry)
+  PlaneTiles(const WinogradFilters& filters, const Geometry& geometry)
       : target_(*filters.target),
-        scheme_(filters.scheme()),
+        filters_(filters),
+        outputs_(filters.outputs()),
         geometry_(geometry),
-        down_(ceil_div(geometry.output[kRows], scheme_.outputs)),
-        across_(ceil_div(geometry.output[kColumns], scheme_.outputs)) {}
+        down_(ceil_div(geometry.output[kRows], outputs_.rows)),
+        across_(ceil_div(geometry.output[kColumns], outputs_.columns)) {}
 
   static bool suits(const Geometry& geometry) {
     const auto is_plain_three = [](const WindowAxis& axis) {
@@ -58,7 +59,7 @@ class SquareTiles : public WinogradTiles {
            is_plain_three(geometry.window[kRows]) && is_plain_three(geometry.window[kColumns]);
   }
 
-  std::string name() const final { return fmt::format("{0}x{0}", scheme_.outputs); }
+  std::string name() const final { return fmt::format("{}x{}", outputs_.rows, outputs_.columns); }
   int64_t count() const final { return geometry_.batch * down_ * across_; }
   int64_t grain() const final { return 1; }
 
@@ -71,7 +72,7 @@ class SquareTiles : public WinogradTiles {
   };
 
   Corner corner_of(int64_t tile) const {
-    return {tile / across_ / down_, tile / across_ % down_ * scheme_.outputs, tile % across_ * scheme_.outputs};
+    return {tile / across_ / down_, tile / across_ % down_ * outputs_.rows, tile % across_ * outputs_.columns};
   }
 
   int64_t pixel_at(const Corner& corner) const {
@@ -80,8 +81,8 @@ class SquareTiles : public WinogradTiles {
 
   /// The outputs of that many tiles in a row that lie within the image.
   Extent inside(const Corner& corner, int64_t tiles) const {
-    return {std::min<int64_t>(scheme_.outputs, geometry_.output[kRows] - corner.row),
-            std::min(tiles * scheme_.outputs, geometry_.output[kColumns] - corner.column)};
+    return {std::min(outputs_.rows, geometry_.output[kRows] - corner.row),
+            std::min(tiles * outputs_.columns, geometry_.output[kColumns] - corner.column)};
   }
 
   /// Points `found` at the input pixels under a tile, row by row.
@@ -89,11 +90,10 @@ class SquareTiles : public WinogradTiles {
   void find_inputs(const Corner& corner, RowsOf<T> pixels, T* padding, T** found) const {
     const int64_t height = geometry_.input[kRows];
     const int64_t width = geometry_.input[kColumns];
-    const int64_t size = scheme_.outputs + 2;
     const int64_t top = geometry_.window[kRows].position(corner.row, 0);
     const int64_t left = geometry_.window[kColumns].position(corner.column, 0);
-    for (int64_t y = top; y < top + size; ++y) {
-      for (int64_t x = left; x < left + size; ++x) {
+    for (int64_t y = top; y < top + outputs_.rows + 2; ++y) {
+      for (int64_t x = left; x < left + outputs_.columns + 2; ++x) {
         const bool is_inside = y >= 0 && y < height && x >= 0 && x < width;
         *found++ = is_inside ? pixels.row((corner.item * height + y) * width + x) : padding;
       }
@@ -101,28 +101,29 @@ class SquareTiles : public WinogradTiles {
   }
 
   const Target& target_;
-  const WinogradKernels& scheme_;
+  WinogradFilters filters_;
+  Extent outputs_;
   Geometry geometry_;
   int64_t down_;
   int64_t across_;
 };
 
-class FloatSquareTiles final : public SquareTiles {
+class FloatTiles final : public PlaneTiles {
  public:
-  using SquareTiles::SquareTiles;
+  using PlaneTiles::PlaneTiles;
 
   void transform_inputs(const LayerData& data, float* zeros, const TransformedTiles& to) const override {
     WinogradTile tile = input_tile(to, geometry_.input_channels);
     for (int64_t index = to.tiles.begin; index < to.tiles.end; ++index) {
       find_inputs(corner_of(index), data.input.pixels.as<float>(), zeros, tile.pixels.data());
       tile.transformed = to.of(index);
-      scheme_.transform_input(tile);
+      filters_.scheme().transform_input(tile);
     }
   }
 
   void transform_outputs(const TransformedTiles& from, Range channels, const LayerData& data) const override {
     const int64_t width = geometry_.output[kColumns];
-    const int64_t side = scheme_.outputs;
+    const int64_t side = outputs_.rows;
     OutputTile tile(from, channels, data);
     for (int64_t index = from.tiles.begin; index < from.tiles.end; ++index) {
       const Corner corner = corner_of(index);
@@ -131,7 +132,7 @@ class FloatSquareTiles final : public SquareTiles {
       for (int64_t i = 0; i < side; ++i) {
         for (int64_t j = 0; j < side; ++j) tile.aim(i * side + j, first + i * width + j, i < rows && j < columns);
       }
-      tile.transform(scheme_, from.of(index));
+      tile.transform(filters_.scheme(), from.of(index));
       for (int64_t i = 0; i < rows; ++i) {
         tile.run_program(target_.kernels, {first + i * width, first + i * width + columns});
       }
@@ -140,38 +141,36 @@ class FloatSquareTiles final : public SquareTiles {
 };
 
 /// Gives the same sums as a plain product of codes does, and has the tile driver finish them in the same way.
-class CodeSquareTiles final : public SquareTiles {
+class CodeTiles final : public PlaneTiles {
  public:
-  using SquareTiles::SquareTiles;
+  using PlaneTiles::PlaneTiles;
 
   void transform_inputs(const LayerData& data, float* zeros, const TransformedTiles& to) const override {
     auto* padding = reinterpret_cast<uint8_t*>(zeros);
-    std::array<const uint8_t*, 16> pixels{};
+    std::array<const uint8_t*, size_t{WinogradTile::kLargest} * WinogradTile::kLargest> pixels{};
     for (int64_t index = to.tiles.begin; index < to.tiles.end; ++index) {
       const Corner corner = corner_of(index);
       const uint8_t zero_point = data.padding(corner.item * geometry_.output[kRows]);
       if (*padding != zero_point) std::fill_n(padding, geometry_.input_channels, zero_point);
       find_inputs<const uint8_t>(corner, data.input.pixels.as<uint8_t>(), padding, pixels.data());
-      target_.kernels.code_winograd.transform_input(pixels, geometry_.input_channels, zero_point,
-                                                    {to.of(index), to.by_point.stride});
+      filters_.code_scheme().transform_input(pixels.data(), geometry_.input_channels, zero_point,
+                                             {to.of(index), to.by_point.stride});
     }
   }
 
   void transform_outputs(const TransformedTiles& from, Range channels, const LayerData& data) const override {
-    constexpr int64_t kMostTiles = 16;
-    constexpr int64_t kRowPixels = 2 * kMostTiles;
-    alignas(kCacheLine) std::array<int32_t, 2 * kRowPixels * WinogradFilters::kBandColumns> storage;
+    constexpr int64_t kPixels = 64;
+    const int64_t width = kPixels / outputs_.rows;
+    alignas(kCacheLine) std::array<int32_t, kPixels * WinogradFilters::kBandColumns> storage;
     const RowsOf<int32_t> sums{storage.data(), from.tile_stride};
     const Panels panels(target_, 1, channels.size(), Panels::Form::kSums);
 
     // Neighbours in a row of tiles are finished together.
     for (int64_t first = from.tiles.begin, tiles = 0; first < from.tiles.end; first += tiles) {
-      tiles = std::min({kMostTiles, from.tiles.end - first, across_ - first % across_});
+      tiles = std::min({width / outputs_.columns, from.tiles.end - first, across_ - first % across_});
       for (int64_t i = 0; i < tiles; ++i) {
-        const RowsOf<int32_t> own = sums.from(2 * i);
-        target_.kernels.code_winograd.transform_output(
-            {from.of(first + i), from.by_point.stride}, channels.size(),
-            {own.row(0), own.row(1), own.row(kRowPixels), own.row(kRowPixels + 1)});
+        filters_.code_scheme().transform_output({from.of(first + i), from.by_point.stride}, channels.size(),
+                                                sums.from(i * outputs_.columns), width);
       }
       const Corner corner = corner_of(first);
       const auto [rows, columns] = inside(corner, tiles);
@@ -179,7 +178,7 @@ class CodeSquareTiles final : public SquareTiles {
         const int64_t pixel = pixel_at(corner) + row * geometry_.output[kColumns];
         const float* unread = from.by_point.data;
         multiply(target_,
-                 {sums.from(row * kRowPixels), columns, unread, panels, data.output.pixels.from(pixel, channels.begin)},
+                 {sums.from(row * width), columns, unread, panels, data.output.pixels.from(pixel, channels.begin)},
                  panels.all(), data.steps.from(pixel, channels.begin));
       }
     }
@@ -284,11 +283,8 @@ std::unique_ptr<const WinogradTiles> if_suited(const WinogradFilters& filters, c
 }  // namespace
 
 std::unique_ptr<const WinogradTiles> winograd_tiles(const WinogradFilters& filters, const Geometry& geometry) {
-  switch (filters.way) {
-    case WinogradWay::kLines: return if_suited<LineTiles>(filters, geometry);
-    case WinogradWay::kCodeSquares: return if_suited<CodeSquareTiles>(filters, geometry);
-    default: return if_suited<FloatSquareTiles>(filters, geometry);
-  }
+  if (filters.takes_codes()) return if_suited<CodeTiles>(filters, geometry);
+  return (filters.way == WinogradWay::kLines ? if_suited<LineTiles> : if_suited<FloatTiles>)(filters, geometry);
 }
 
 }  // namespace runnel::cpu

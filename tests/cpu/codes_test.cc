@@ -156,7 +156,7 @@ TEST(CpuCodes, WinogradTilesAreExact) {
     Window window = square_window(3);
     for (WindowAxis& axis : window) axis.pad_before = e.random.pick({0, 1, 1, 3});
     const int64_t batch = e.random.size(3);
-    const int64_t channels = e.random.pick({32, 48, 80});
+    const int64_t channels = e.random.pick({32, 48, 80, 128, 240});
     const Shape image = {batch, 3 + e.random.size(9), 3 + e.random.size(70), channels};
     const Shape shape = {e.random.integer(32, 140), 3, 3, channels};
     const DType dtype = any_byte(e);
@@ -166,20 +166,28 @@ TEST(CpuCodes, WinogradTilesAreExact) {
         emit(Centre{}, {constant_codes(e, dtype, shape), weight_zero_points(e, dtype, {shape[0], 1, 1, 1})});
     return finished(e, emit(Conv{window, 1}, {x, filters}), 9 * channels);
   };
-  const std::string kernels = expect_agreement_on_seeds(16, build, kExact);
-  EXPECT_EQ(kernels.find("int8 winograd") != std::string::npos, grades_codes());
+  const std::string kernels = expect_agreement_on_seeds(20, build, kExact);
+  for (const std::string tile : {"2x2", "2x4", "4x4"}) {
+    EXPECT_EQ(kernels.find("int8 winograd " + tile) != std::string::npos, grades_codes()) << tile;
+  }
 }
 
+/// On both sides of the most channels that each tile takes. The second image has the signs that a transform magnifies
+/// most.
 TEST(CpuCodes, TheLargestCodesOverflowNoWinogradTile) {
-  for (const int64_t channels : {912, 928}) {
+  const std::pair<int64_t, uint8_t> cases[] = {{112, 128}, {128, 128}, {448, 128}, {464, 128}, {1824, 128}, {1840, 128},
+                                               {48, 255},  {224, 255}, {240, 255}, {912, 255}, {928, 255}};
+  for (const auto& [channels, weight_zero_point] : cases) {
     Example e;
-    const auto all = [&](const Shape& shape, int64_t code) {
-      return tensor_of(DType::kUint8, shape, std::vector<int64_t>(shape.count(), code));
-    };
-    const Wire x = emit(Centre{}, {e.feed(all({1, 5, 5, channels}, 255)), e.graph->scalar(DType::kUint8, 0)});
-    const Wire filters =
-        emit(Centre{}, {e.graph->constant(all({32, 3, 3, channels}, 0)), e.graph->scalar(DType::kUint8, 255)});
-    expect_agreement(e, {emit(Conv{square_window(3), 1}, {x, filters})}, kExact);
+    const Tensor image = Tensor::empty(DType::kUint8, {2, 7, 7, channels});
+    for (int64_t i = 0; i < image.size(); ++i) {
+      const int64_t pixel = i / channels;
+      image.data<uint8_t>()[i] = pixel < 49 || (pixel / 7 % 7 / 2 + pixel % 7 / 2) % 2 == 0 ? 255 : 0;
+    }
+    const Wire x = emit(Centre{}, {e.feed(image), e.graph->scalar(DType::kUint8, 0)});
+    const Wire filters = emit(Centre{}, {e.graph->constant(Tensor::zeros(DType::kUint8, {32, 3, 3, channels})),
+                                         e.graph->scalar(DType::kUint8, weight_zero_point)});
+    expect_agreement(e, {emit(Conv{Window(2, {.size = 3}), 1}, {x, filters})}, kExact);
   }
 }
 

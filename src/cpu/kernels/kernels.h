@@ -203,16 +203,25 @@ struct WinogradKernels {
   void (*transform_output)(const WinogradTile&);
 };
 
-/// Winograd's convolution of codes in tiles of 2 x 2, which is exact in int16.
+/// Winograd's convolution of codes, which is exact in int16.
 struct CodeWinogradKernels {
   static constexpr int64_t kChannelGrain = 16;
 
-  /// Gives words of two channels each.
-  void (*transform_input)(const std::array<const uint8_t*, 16>& pixels, int64_t channels, uint8_t zero_point,
-                          Rows by_point);
+  struct Tiles {
+    Extent outputs;
+    /// Each point's weights are whole numbers, which makes the int32 sums too large by this many bits.
+    int spent_bits;
+    /// From the nine taps to each point.
+    void (*transform_filters)(RowsOf<const int32_t> by_tap, int64_t channels, Rows by_point);
+    /// Both give words of two channels each.
+    void (*transform_input)(const uint8_t* const* pixels, int64_t channels, uint8_t zero_point, Rows by_point);
+    /// Gives the true sums in whole vectors, within an image of that width.
+    void (*transform_output)(ConstRows by_point, int64_t channels, RowsOf<int32_t> pixels, int64_t width);
+  };
+
+  /// Of 2 x 2, 2 x 4 and 4 x 4 outputs. The last is for weights without a zero point.
+  std::array<Tiles, 3> tiles;
   void (*multiply)(const PanelProduct&);
-  /// Gives int32 sums, in whole vectors.
-  void (*transform_output)(ConstRows by_point, int64_t channels, const std::array<int32_t*, 4>& pixels);
   void (*finish_sums)(const PanelProduct&);
 };
 
@@ -334,6 +343,7 @@ void add_attention_kernels(Isa isa, Kernels& kernels);
 void add_balance_kernels(Isa isa, Kernels& kernels);
 void add_code_kernels(Isa isa, Kernels& kernels);
 void add_code_product_kernels(Isa isa, Kernels& kernels);
+void add_code_winograd_kernels(Isa isa, Kernels& kernels);
 void add_conversion_kernels(Isa isa, Kernels& kernels);
 void add_depthwise_kernels(Isa isa, Kernels& kernels);
 void add_elementwise_kernels(Isa isa, Kernels& kernels);

@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/winograd.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/kernels/vector-inl.h"
+#include "cpu/kernels/winograd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
@@ -29,16 +29,14 @@ struct TwoOutputs {
     g[2] = u[3];
   }
 
-  template <class V = Vec>
-  static HWY_INLINE void input(const V* d, V* v) {
+  static HWY_INLINE void input(const Vec* d, Vec* v) {
     v[0] = d[0] - d[2];
     v[1] = d[2] + d[1];
     v[2] = d[2] - d[1];
     v[3] = d[3] - d[1];
   }
 
-  template <class V = Vec>
-  static HWY_INLINE void output(const V* m, V* y) {
+  static HWY_INLINE void output(const Vec* m, Vec* y) {
     y[0] = m[0] + (m[1] + m[2]);
     y[1] = m[3] + (m[1] - m[2]);
   }
@@ -97,29 +95,12 @@ struct FourOutputs {
   }
 };
 
-/// Applies `kTransform`, from `kFrom` values to `kTo`, down each column of a square and then along each row.
-template <int kFrom, int kTo, class V, void (*kTransform)(const V*, V*), class Load, class Store>
-HWY_INLINE void transform_square(const Load& load, const Store& store) {
-  V halfway[kTo][kFrom];
-  RUNNEL_UNROLL for (int column = 0; column < kFrom; ++column) {
-    V before[kFrom];
-    V after[kTo];
-    RUNNEL_UNROLL for (int row = 0; row < kFrom; ++row) before[row] = load(row * kFrom + column);
-    kTransform(before, after);
-    RUNNEL_UNROLL for (int row = 0; row < kTo; ++row) halfway[row][column] = after[row];
-  }
-  RUNNEL_UNROLL for (int row = 0; row < kTo; ++row) {
-    V after[kTo];
-    kTransform(halfway[row], after);
-    RUNNEL_UNROLL for (int column = 0; column < kTo; ++column) store(row * kTo + column, after[column]);
-  }
-}
-
 using Transform = void (*)(const Vec* from, Vec* to);
 
 template <int kAxes, int kFrom, int kTo, Transform kTransform, class Load, class Store>
 HWY_INLINE void transform(const Load& load, const Store& store) {
-  if constexpr (kAxes == 2) return transform_square<kFrom, kTo, Vec, kTransform>(load, store);
+  using Along = Pass<Vec, kFrom, kTo, kTransform>;
+  if constexpr (kAxes == 2) return transform_both_axes<Along, Along>(load, store);
   Vec before[kFrom];
   Vec after[kTo];
   RUNNEL_UNROLL for (int i = 0; i < kFrom; ++i) before[i] = load(i);
@@ -169,43 +150,7 @@ constexpr WinogradKernels kernels_of() {
           transform_input<kAxes, Scheme>, transform_output<kAxes, Scheme>};
 }
 
-#if HWY_TARGET == HWY_AVX2
-
-void transform_code_input(const std::array<const uint8_t*, 16>& pixels, int64_t channels, uint8_t zero_point,
-                          Rows by_point) {
-  const hn::Repartition<int16_t, Tag> tag;
-  using Halves = hn::Vec<decltype(tag)>;
-  constexpr int kSumPoint = 5;  // The others are differences, in which the zero point cancels.
-  const Halves offset = hn::Set(tag, static_cast<int16_t>(4 * zero_point));
-  for (int64_t at = 0; at < channels; at += CodeWinogradKernels::kChannelGrain) {
-    transform_square<4, 4, Halves, TwoOutputs::input>(
-        [&](int i) RUNNEL_INLINE {
-          return hn::PromoteTo(tag, hn::LoadU(hn::Rebind<uint8_t, decltype(tag)>(), pixels[i] + at));
-        },
-        [&](int i, Halves value) RUNNEL_INLINE {
-          Whole::store(hn::BitCast(kTag, i == kSumPoint ? value - offset : value), by_point.row(i) + at / 2);
-        });
-  }
-}
-
-/// The filters were transformed at four times their size, to stay whole.
-void transform_code_output(ConstRows by_point, int64_t channels, const std::array<int32_t*, 4>& pixels) {
-  const hn::RebindToSigned<Tag> tag;
-  using Sums = hn::Vec<decltype(tag)>;
-  for (int64_t at = 0; at < channels; at += kLanes) {
-    transform_square<4, 2, Sums, TwoOutputs::output>(
-        [&](int i) RUNNEL_INLINE { return hn::BitCast(tag, Whole::load(by_point.row(i) + at)); },
-        [&](int i, Sums value) RUNNEL_INLINE { hn::StoreU(hn::ShiftRight<2>(value), tag, pixels[i] + at); });
-  }
-}
-
-#endif
-
 void add_winograd_kernels(Kernels& kernels) {
-#if HWY_TARGET == HWY_AVX2
-  kernels.code_winograd.transform_input = transform_code_input;
-  kernels.code_winograd.transform_output = transform_code_output;
-#endif
   kernels.winograd = {kernels_of<2, TwoOutputs>(), kernels_of<2, FourOutputs>(), kernels_of<1, FourOutputs>()};
 }
 
