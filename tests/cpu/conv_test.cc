@@ -203,7 +203,7 @@ TEST(CpuConv, DerivesOtherWinogradFiltersForALargerBatch) {
     };
     changes_of_tile += kernels_for(1) != kernels_for(c.image[0]) ? 1 : 0;
   }
-  EXPECT_GT(changes_of_tile, 0);
+  EXPECT_EQ(changes_of_tile > 0, has_vectors());  // Without vectors, no tile waits for its weights.
 }
 
 TEST(CpuConv, SumsDeepPatchesInBlocks) {
