@@ -62,6 +62,7 @@ Tensor Tensor::reshaped(const Shape& shape) const {
 }
 
 Tensor Tensor::strided(const Shape& shape, const Strides& strides, int64_t offset) const {
+  if (size_ == 0) offset = 0;  // An empty tensor's other axes may be too long to count in bytes.
   const std::byte* first = data() + offset * static_cast<int64_t>(element_size(dtype_));
   Tensor view = wrap(dtype_, first, shape, strides, owner_, space_);
   view.read_only_ = read_only_;

@@ -55,10 +55,12 @@ Shape window_shape(const Window& window) {
 }
 
 void find_taps(const Window& resolved_window, const Shape& image, const Shape& position, std::vector<int64_t>& pixels) {
+  constexpr int64_t kMostTaps = 1 << 26;  // Padding lets a tiny model ask for any number.
   pixels.assign(1, 0);
   for (int axis = 0; axis < position.rank(); ++axis) {
     const WindowAxis& along = resolved_window[axis];
     const int64_t extent = image[axis + 1];
+    require(along.size <= kMostTaps / std::ssize(pixels), "a window cannot have more than {} taps", kMostTaps);
     pixels.resize(pixels.size() * along.size);
     for (int64_t i = std::ssize(pixels) - 1; i >= 0; --i) {  // Backwards, since it grows in place.
       const int64_t outer = pixels[i / along.size];

@@ -44,5 +44,10 @@ TEST(Tensor, ChecksTheTypeOfItsValues) {
   EXPECT_THAT([&] { tensor.values<int64_t>(); }, ThrowsMessage<Error>(HasSubstr("holds float32, not int64")));
 }
 
+TEST(Tensor, AViewOfAnEmptyOneStaysWhereItIs) {
+  const Tensor empty = Tensor::empty(DType::kFloat32, {0});
+  EXPECT_EQ(empty.strided({0}, {}, INT64_MAX / 2).data(), empty.data());
+}
+
 }  // namespace
 }  // namespace runnel

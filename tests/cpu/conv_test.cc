@@ -4,10 +4,12 @@
 
 #include <cmath>
 
+#include "base/error.h"
 #include "cpu/agreement.h"
 #include "cpu/kernels/kernels.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
+#include "support/runner.h"
 
 namespace runnel::test {
 namespace {
@@ -204,6 +206,13 @@ TEST(CpuConv, DerivesOtherWinogradFiltersForALargerBatch) {
     changes_of_tile += kernels_for(1) != kernels_for(c.image[0]) ? 1 : 0;
   }
   EXPECT_EQ(changes_of_tile > 0, has_vectors());  // Without vectors, no tile waits for its weights.
+}
+
+TEST(CpuConv, RefusesAWindowOfBillionsOfTaps) {
+  Example e;
+  const Window window = {{.size = 2}, {.size = INT32_MAX, .padding = WindowAxis::Padding::kSameLower}};
+  e.graph->set_outputs({emit(Pool{PoolKind::kMax, window}, {e.input({1, 7, 6, 2}, 9, DType::kInt8)})});
+  EXPECT_THAT([&] { Runner(e.graph).run(e.inputs); }, testing::ThrowsMessage<Error>(HasSubstr("taps")));
 }
 
 TEST(CpuConv, SumsDeepPatchesInBlocks) {
